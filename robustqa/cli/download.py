@@ -1,0 +1,15 @@
+"""`robustqa download`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from robustqa.cli.flags import DownloadFlags
+from robustqa.data.download import TRAIN_SIZE, VAL_SIZE, download_mrqa
+
+
+def run(flags: DownloadFlags, given: Mapping[str, Any]) -> None:
+    download_mrqa(flags.data_dir, flags.base_url, flags.seed, flags.overwrite)
+    print(
+        f"MRQA 2019 is in {flags.data_dir}. The out-of-domain split ({TRAIN_SIZE} / {VAL_SIZE} / the rest, seed "
+        f"{flags.seed}) is not the course's own, so scores on it do not compare with the course's."
+    )

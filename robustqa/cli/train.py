@@ -1,0 +1,122 @@
+"""`robustqa train` and `robustqa finetune`."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from robustqa.cli import evaluate
+from robustqa.cli.console import file_log
+from robustqa.cli.flags import CommonFlags, EvaluateFlags, TrainFlags
+from robustqa.cli.outputs import require_writable
+from robustqa.cli.presets import resolve
+from robustqa.cli.tasks import cache_policy, load_model, read_data
+from robustqa.data.folders import Datasets, require_labels
+from robustqa.data.records import Example
+from robustqa.errors import InputError
+from robustqa.reports.tables import scores_table
+from robustqa.training.model_source import locate_model
+from robustqa.training.run_folder import RunFolder
+
+log = logging.getLogger(__name__)
+
+
+def run(flags: TrainFlags, given: Mapping[str, Any]) -> None:
+    if flags.resume:
+        folder = RunFolder(flags.resume)
+        flags = _stored_flags(folder, flags, given)
+        if not folder.finished:
+            train(flags, folder)
+    elif flags.do_eval and not flags.do_train:
+        return evaluate.evaluate(_evaluation(flags, given.get("model"), flags.save_dir))
+    else:
+        if flags.do_eval or flags.sub_file:
+            evaluate.read_checked(_evaluation(flags, None, flags.save_dir))
+        folder = train(flags)
+    print(report(flags, folder))
+    if flags.do_eval or flags.sub_file:
+        evaluate.evaluate(_evaluation(flags, None, folder.path))
+    return None
+
+
+def read_checked(flags: TrainFlags) -> tuple[Datasets[Example], Datasets[Example]]:
+    """The training and the validation data."""
+    training = read_data(flags, flags.train_folder, flags.train_datasets)
+    validation = read_data(flags, flags.val_folder, flags.train_datasets)
+    require_labels(flags.train_folder, training, "training needs labels")
+    require_labels(flags.val_folder, validation, "validation needs labels")
+    if flags.episodic:
+        groups = {name: {example.group for example in examples} for name, examples in training.items()}
+        for name, own in groups.items():
+            if len(own if flags.mode == "multi" else set().union(*groups.values())) < 2:
+                raise InputError(f"{flags.train_folder / name}: episodes need two or more passages; try --update adamw")
+    require_writable(flags.save_dir)
+    return training, validation
+
+
+def train(flags: TrainFlags, folder: RunFolder | None = None) -> RunFolder:
+    """Carry out a run, in a new folder unless one is given to continue."""
+    training, validation = read_checked(flags)
+    source = locate_model(flags.model, flags.task)
+    learner = load_model(flags, source)
+
+    from robustqa.training.evaluation import prepare
+    from robustqa.training.loop import TrainingRun
+    from robustqa.training.trainer import Trainer, check_fit, trainable
+
+    check_fit(learner, flags)
+    hardware = learner.encoder.hardware
+    if folder is None:
+        settings = _portable(flags) | learner.task.saved_options() | {"model": source, "precision": hardware.precision}
+        folder = RunFolder.create(flags.save_dir, flags.run_name, flags.command, settings, str(hardware))
+    with file_log(folder.path / "log_train.txt"):
+        log.info("Run %s: %s from %s on %s", folder.path, _method(flags), source, hardware)
+        if hardware.device.type == "cpu" and "cpu" not in flags.preset and flags.train_layers is None:
+            log.info("Training every layer on a CPU is slow: --preset cpu is a recipe that works on two cores")
+        features = {
+            name: trainable(name, dataset.examples, dataset.features)
+            for name, dataset in prepare(learner.task, training, cache_policy(flags)).items()
+        }
+        trainer = Trainer(learner, features, flags)
+        sizes = ", ".join(f"{name} {len(rows)}" for name, rows in features.items())
+        log.info(
+            "%d updates of %d windows each, drawn from: %s", trainer.total_steps, trainer.update.rows_per_step, sizes
+        )
+        summary = TrainingRun(trainer, prepare(learner.task, validation, cache_policy(flags)), folder, flags).run()
+        log.info("Done in %.1f minutes. The checkpoint is from step %d", summary.seconds / 60, summary.best.step)
+    return folder
+
+
+def report(flags: TrainFlags, folder: RunFolder) -> str:
+    summary = folder.summary()
+    columns = {
+        "step 0": summary.first,
+        f"last: step {summary.last.step}": summary.last,
+        f"best: step {summary.best.step}": summary.best,
+    }
+    scores = scores_table({title: validation.scores for title, validation in columns.items()})
+    return f"Validation, {_method(flags)}:\n{scores}\nBest checkpoint: {folder.checkpoint}"
+
+
+def _method(flags: TrainFlags) -> str:
+    return f"mode {flags.mode}" + ("" if flags.mode == "baseline" else f" (update {flags.update})")
+
+
+def _portable(flags: TrainFlags) -> dict[str, Any]:
+    """Every setting, with paths that still hold when the run is resumed from another folder."""
+    values = flags.model_dump() | {"train_dir": flags.train_folder, "val_dir": flags.val_folder}
+    return {name: str(value.resolve()) if isinstance(value, Path) else value for name, value in values.items()}
+
+
+def _stored_flags(folder: RunFolder, flags: TrainFlags, given: Mapping[str, Any]) -> TrainFlags:
+    if others := sorted(given.keys() - {"resume", "do_train"}):
+        raise InputError(f"--{others[0].replace('_', '-')}: --resume takes every setting from the run; give it alone")
+    record = folder.record()
+    if record.command != flags.command:
+        raise InputError(f"{folder.path}: resume this run with `robustqa {record.command}`")
+    return resolve(type(flags), record.settings)
+
+
+def _evaluation(flags: TrainFlags, model: str | None, save_dir: Path) -> EvaluateFlags:
+    shared = flags.model_dump(include={*CommonFlags.model_fields, "batch_size"})
+    return resolve(EvaluateFlags, shared | {"model": model, "save_dir": save_dir})

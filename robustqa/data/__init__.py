@@ -1,0 +1,1 @@
+"""Files to typed records. Knows no torch."""

@@ -1,0 +1,48 @@
+"""A folder of datasets, one file each, and the checks that span a whole dataset."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from robustqa.data.records import Example
+from robustqa.errors import InputError
+
+E = TypeVar("E", bound=Example)
+Datasets = Mapping[str, Sequence[E]]
+
+
+def read_datasets(folder: Path, names: Sequence[str], read: Callable[[Path], Sequence[E]]) -> Datasets[E]:
+    """Read each dataset from the file of its name, with or without an extension."""
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such data folder; `robustqa download` fetches the data, or use --data-dir")
+    files = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
+    paths = {}
+    for name in names:
+        matches = [path for path in files if path.name == name] or [path for path in files if path.stem == name]
+        if not matches:
+            held = ", ".join(path.name for path in files) or "nothing; `robustqa download` fetches the data"
+            raise InputError(f"{folder}: unknown dataset {name!r}; the folder holds {held}")
+        if len(matches) > 1:
+            raise InputError(f"{folder}: {name!r} could be {' or '.join(path.name for path in matches)}; name one")
+        paths[name] = matches[0]
+    return {name: read(path) for name, path in paths.items()}
+
+
+def require_labels(folder: Path, datasets: Datasets[Example], reason: str) -> None:
+    for name, examples in datasets.items():
+        unlabelled = [example.id for example in examples if not example.labelled]
+        if unlabelled:
+            count = f"{len(unlabelled)} of {len(examples)}"
+            raise InputError(f"{folder / name}: id {unlabelled[0]!r} has no label ({count} have none); {reason}")
+
+
+def require_unique_ids(folder: Path, datasets: Datasets[Example]) -> None:
+    home: dict[str, str] = {}
+    for name, examples in datasets.items():
+        for example in examples:
+            if example.id in home:
+                raise InputError(
+                    f"{folder / name}: id {example.id!r} is already used in {home[example.id]}; "
+                    "a submission needs unique ids"
+                )
+            home[example.id] = name

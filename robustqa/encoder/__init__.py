@@ -1,0 +1,1 @@
+"""The backbone, its batching and its precision."""

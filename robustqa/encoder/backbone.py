@@ -1,0 +1,83 @@
+"""Any BERT-like model from transformers, run as it comes: padded, through its own forward pass."""
+
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from robustqa.encoder.batching import Row, micro_batches, pad, token_mask
+from robustqa.encoder.hardware import Hardware
+
+EMBEDDINGS = -1
+_TOKENS_PER_PASS = {"cpu": 2048, "cuda": 16384}
+
+
+class Encoder(nn.Module):
+    def __init__(self, backbone: PreTrainedModel, hardware: Hardware) -> None:
+        super().__init__()
+        self.backbone = backbone
+        self.hardware = hardware
+        self.width: int = backbone.config.hidden_size
+        self.tokens_per_pass = _TOKENS_PER_PASS.get(hardware.device.type, 4096)
+        self.rows_per_pass = self.tokens_per_pass
+        self.frozen_layers = 0
+        stacks = (module for module in backbone.modules() if isinstance(module, nn.ModuleList))
+        depth = backbone.config.num_hidden_layers
+        # A model that shares its layers' weights, such as ALBERT, counts as one layer.
+        self.layers: list[nn.Module] = next((list(stack) for stack in stacks if len(stack) == depth), [backbone])
+
+    @property
+    def max_length(self) -> int:
+        """RoBERTa's positions start after its padding index."""
+        reserved = getattr(self.backbone.embeddings, "padding_idx", -1) + 1
+        return self.backbone.config.max_position_embeddings - reserved
+
+    def parameter_depths(self) -> Iterator[tuple[str, nn.Parameter, int]]:
+        """Each parameter with its layer's number, or EMBEDDINGS. Those outside both go with the top layer."""
+        depths = {parameter: depth for depth, layer in enumerate(self.layers) for parameter in layer.parameters()}
+        depths |= dict.fromkeys(self.backbone.embeddings.parameters(), EMBEDDINGS)
+        for name, parameter in self.named_parameters():
+            yield name, parameter, depths.get(parameter, len(self.layers) - 1)
+
+    def lowest_of(self, top_layers: int | None) -> int:
+        """The depth at which the top layers begin. None means all of them, and the embeddings too."""
+        return EMBEDDINGS if top_layers is None else max(len(self.layers) - top_layers, 0)
+
+    def train_only(self, top_layers: int | None) -> None:
+        """Freeze everything under the top layers, and unfreeze the rest."""
+        lowest = self.lowest_of(top_layers)
+        self.frozen_layers = max(lowest, 0)
+        for _, parameter, depth in self.parameter_depths():
+            parameter.requires_grad_(depth >= lowest)
+        self.train(self.training)
+
+    def train(self, mode: bool = True) -> Self:
+        """Frozen layers run without dropout, so that their output depends on the input alone."""
+        super().train(mode)
+        if self.frozen_layers:
+            for module in (self.backbone.embeddings, *self.layers[: self.frozen_layers]):
+                module.eval()
+        return self
+
+    def passes(self, lengths: Sequence[int]) -> list[list[int]]:
+        """Group rows, by index, into length-sorted micro-batches."""
+        return micro_batches(
+            lengths, lambda batch: len(batch) <= self.rows_per_pass and self._cost(batch) <= self.tokens_per_pass
+        )
+
+    def forward(self, rows: Sequence[Row]) -> Tensor:
+        """Returns [tokens, width]: the rows' tokens end to end, without padding."""
+        mask = token_mask(rows, self.hardware.device)
+        with self.hardware.autocast():
+            return self.backbone(**self._padded_ids(rows), attention_mask=mask.long()).last_hidden_state[mask]
+
+    def _cost(self, lengths: list[int]) -> int:
+        return len(lengths) * max(lengths)
+
+    def _padded_ids(self, rows: Sequence[Row]) -> dict[str, Tensor]:
+        config, device = self.backbone.config, self.hardware.device
+        ids = {"input_ids": pad([row.input_ids for row in rows], config.pad_token_id or 0, device)}
+        if getattr(config, "type_vocab_size", 0) > 1:
+            ids["token_type_ids"] = pad([row.type_ids for row in rows], 0, device)
+        return ids

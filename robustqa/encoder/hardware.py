@@ -1,0 +1,63 @@
+"""Where the encoder runs, and in which precision."""
+
+import ctypes
+import platform
+from dataclasses import dataclass
+
+import torch
+from accelerate import PartialState
+
+from robustqa.errors import InputError
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    precision: str
+
+    @classmethod
+    def choose(cls, device: str = "auto", precision: str = "auto") -> "Hardware":
+        """By default accelerate's device, with bf16 only where it is native: emulated, it is slower than fp32."""
+        if device not in ("auto", "cpu", "cuda") or precision not in ("auto", "bf16", "fp32"):
+            raise InputError(f"device {device!r}, precision {precision!r}: use auto, cpu or cuda; auto, bf16 or fp32")
+        if device == "cuda" and not torch.cuda.is_available():
+            raise InputError("--device cuda: PyTorch finds no CUDA device")
+        state = PartialState()
+        if state.num_processes > 1:
+            raise InputError("several processes are not supported; run one")
+        chosen = state.device if device == "auto" else torch.device(device)
+        if precision == "auto":
+            precision = "bf16" if has_native_bf16(chosen) else "fp32"
+        return cls(chosen, precision)
+
+    def autocast(self) -> torch.autocast:
+        """Enter anew for each forward pass: autocast keeps its casts of the weights until it exits."""
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")
+
+    def __str__(self) -> str:
+        if self.device.type == "cuda":
+            return f"{torch.cuda.get_device_name(self.device)}, {self.precision}"
+        if self.device.type == "cpu":
+            name = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
+            return f"{name}, {torch.get_num_threads()} threads, {self.precision}"
+        return f"{self.device}, {self.precision}"
+
+
+def has_native_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = torch.cpu.get_capabilities()
+    return device.type == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing large blocks back to the kernel, only to fault them in again at the next step.
+
+    This holds for the whole process, so the command line calls it and the library does not.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

@@ -1,0 +1,75 @@
+"""Faster CPU forms of dropout, attention and linear layers, built from PyTorch's public operators."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def keep_mask(like: Tensor, drop_probability: float) -> Tensor:
+    """Ones and zeros in the shape and type of `like`, reproducible from torch's seed.
+
+    PyTorch's CPU dropout draws one number for each element, on one thread. This cuts each 64-bit draw into four.
+    """
+    bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-like.numel() // 4))
+    noise = torch.from_numpy(bits.view(np.int16))[: like.numel()].view(like.shape)
+    threshold = min(round(drop_probability * 2**16), 2**16 - 1) - 2**15
+    return torch.ge(noise, threshold, out=torch.empty(like.shape, dtype=like.dtype))
+
+
+class CheapDropout(nn.Dropout):
+    def forward(self, input: Tensor) -> Tensor:
+        if not self.training or not self.p:
+            return input
+        return (input * keep_mask(input, self.p)).div_(1 - self.p)
+
+
+class OneDnnLinear(nn.Linear):
+    """In fp32, a 1x1 convolution: that goes to oneDNN, which on AMD processors is twice as fast as MKL."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        """[..., in_features] to [..., out_features]."""
+        if input.dtype != torch.float32 or torch.is_autocast_enabled("cpu"):
+            return super().forward(input)
+        image = input.reshape(1, -1, 1, self.in_features).permute(0, 3, 1, 2)  # channels last, so nothing is copied
+        output = functional.conv2d(image, self.weight[:, :, None, None], self.bias)
+        return output.permute(0, 2, 3, 1).reshape(*input.shape[:-1], self.out_features)
+
+
+def use_cpu_kernels(model: nn.Module) -> None:
+    """Both classes only override `forward`, so parameters, names and saved files stay as they are."""
+    for module in model.modules():
+        if type(module) is nn.Dropout:
+            module.__class__ = CheapDropout
+        elif type(module) is nn.Linear and torch.backends.mkl.is_available():
+            module.__class__ = OneDnnLinear
+
+
+def packed_attention(
+    module: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: None,
+    *,
+    lengths: list[int],
+    scaling: float,
+    dropout: float = 0.0,
+    **_: Any,
+) -> tuple[Tensor, None]:
+    """Attention within each of the rows that lie end to end, for transformers' `AttentionInterface`.
+
+    Takes [1, heads, tokens, head_width] and returns [1, tokens, heads, head_width]. At these lengths two plain
+    products beat the fused CPU kernel, and they allow cheap dropout.
+    """
+    outputs = []
+    by_row = (tensor.squeeze(0).transpose(0, 1).split(lengths) for tensor in (query * scaling, key, value))
+    for row_query, row_key, row_value in zip(*by_row, strict=True):
+        weights = torch.bmm(row_query.transpose(0, 1), row_key.permute(1, 2, 0)).softmax(-1)
+        if dropout:
+            weights = weights * keep_mask(weights, dropout)
+        outputs.append(torch.bmm(weights, row_value.transpose(0, 1)).transpose(0, 1))
+    output = torch.cat(outputs)[None]
+    return (output / (1 - dropout) if dropout else output), None

@@ -1,0 +1,27 @@
+"""The one error that users are meant to see."""
+
+from collections.abc import Callable
+
+from pydantic import ValidationError
+
+Location = tuple[int | str, ...]
+
+
+class InputError(ValueError):
+    """A fault that the user can mend. Its message is one line: the file or flag, the place and the cause."""
+
+
+def first_line(error: BaseException) -> str:
+    return next((line.strip() for line in str(error).splitlines() if line.strip()), type(error).__name__)
+
+
+def json_path(location: Location) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
+
+
+def describe(error: ValidationError, name_place: Callable[[Location], str] = json_path) -> str:
+    """The first fault that pydantic found, as `place: cause`."""
+    fault = error.errors()[0]
+    cause = fault["msg"].removeprefix("Value error, ")
+    place = name_place(fault["loc"])
+    return f"{place}: {cause}" if place else cause

@@ -1,0 +1,1 @@
+"""LEOPARD: episodes, generator and inner loop. Knows no spans and no labels."""

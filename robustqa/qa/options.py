@@ -1,0 +1,28 @@
+"""The settings of windows and decoding. Imports no torch."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from robustqa.training.settings import Settings
+
+MAX_LENGTH, STRIDE, MAX_ANSWER_TOKENS = 384, 128, 30
+# A window's special tokens, and at least a few tokens each of question and new passage.
+WINDOW_RESERVE = 8
+
+
+class QAOptions(Settings):
+    max_length: Annotated[int, Field(ge=16)] | None = None
+    """Tokens in a window (default: the checkpoint's, else 384 or all that the encoder takes)."""
+    stride: NonNegativeInt | None = None
+    """Passage tokens that neighbouring windows share (default: the checkpoint's, else a third of a window, up to 128)."""
+    max_answer_tokens: PositiveInt | None = None
+    """Tokens in the longest answer (default: the checkpoint's, else 30)."""
+    decoder: Literal["correct", "starter"] = "correct"
+    """starter repeats the course starter's faults, only for comparison with published scores."""
+
+    @model_validator(mode="after")
+    def _windows_advance(self) -> Self:
+        if self.max_length and self.stride and self.stride > self.max_length - WINDOW_RESERVE:
+            raise ValueError(f"--stride {self.stride} leaves no room in windows of --max-length {self.max_length}")
+        return self

@@ -1,0 +1,144 @@
+"""Extractive QA as a task of the core: the span head, its loss and its scores."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import torch
+from pydantic import ValidationError
+from torch import Tensor
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
+from transformers import AutoModelForQuestionAnswering, PreTrainedTokenizerBase
+
+from robustqa.data.records import QAExample
+from robustqa.errors import InputError, describe
+from robustqa.meta.features import Features
+from robustqa.meta.task import Output, Prediction
+from robustqa.qa.decoding import NO_SPAN, Span, best_spans
+from robustqa.qa.features import cached_features, features_in_memory
+from robustqa.qa.metrics import f1
+from robustqa.qa.options import MAX_ANSWER_TOKENS, MAX_LENGTH, STRIDE, QAOptions
+from robustqa.qa.windows import NO_ANSWER, Window, Windower
+
+log = logging.getLogger(__name__)
+
+
+class QATask:
+    """A head is [2, projection]: for r in (start, end), `mean g_r(gold r tokens) - mean g_r(other passage tokens)`.
+
+    It has no bias, which would cancel in the softmax over positions.
+    """
+
+    name: ClassVar[str] = "qa"
+    metrics: ClassVar[tuple[str, ...]] = ("EM", "F1")
+    selection_metric: ClassVar[str] = "F1"
+    stock_class: ClassVar[Any] = AutoModelForQuestionAnswering
+    stock_head: ClassVar[str] = "qa_outputs"
+
+    def __init__(
+        self, tokenizer: PreTrainedTokenizerBase, windower: Windower, max_answer_tokens: int, decoder: str
+    ) -> None:
+        self.tokenizer, self.windower = tokenizer, windower
+        self.max_answer_tokens, self.decoder = max_answer_tokens, decoder
+
+    @classmethod
+    def create(cls, tokenizer: PreTrainedTokenizerBase, model_max_length: int, options: Mapping[str, Any]) -> Self:
+        try:
+            given = QAOptions(**options)
+            max_length = given.max_length or min(MAX_LENGTH, model_max_length)
+            stride = min(STRIDE, max_length // 3) if given.stride is None else given.stride
+            QAOptions(max_length=max_length, stride=stride)
+        except ValidationError as error:
+            raise InputError(describe(error)) from None
+        if max_length > model_max_length:
+            raise InputError(f"--max-length {max_length}: the encoder takes at most {model_max_length} tokens")
+        return cls(
+            tokenizer,
+            Windower(tokenizer, max_length, stride),
+            given.max_answer_tokens or MAX_ANSWER_TOKENS,
+            given.decoder,
+        )
+
+    def saved_options(self) -> dict[str, Any]:
+        """Never the decoder: the faulty one must be asked for each time."""
+        return {
+            "max_length": self.windower.max_length,
+            "stride": self.windower.stride,
+            "max_answer_tokens": self.max_answer_tokens,
+        }
+
+    def output_count(self) -> int:
+        return 2
+
+    def generator_width(self, projection_width: int) -> int:
+        return 2 * projection_width
+
+    def features(self, examples: Sequence[QAExample], cache: str = "off") -> Features[Window]:
+        mended = [example.id for example in examples if any(answer.mended for answer in example.answers)]
+        if mended:
+            log.warning(
+                "Mended the answer offsets of %d questions, such as %s, from the answers' text", len(mended), mended[0]
+            )
+        if cache == "off":
+            return features_in_memory(self.windower, examples)
+        return cached_features(self.windower, examples, refresh=cache == "refresh")
+
+    def vectors(self, hidden: Tensor, rows: Sequence[Window]) -> Tensor:
+        return hidden
+
+    def members(self, rows: Sequence[Window]) -> Tensor:
+        """[4, tokens]: gold starts, gold ends, other passage tokens than the start, and than the end."""
+        blocks = [torch.zeros(4, len(window), dtype=torch.bool) for window in rows]
+        for block, window in zip(blocks, rows, strict=True):
+            if window.start != NO_ANSWER:
+                block[0, window.start] = block[1, window.end] = True
+                block[2:, window.passage] = ~block[:2, window.passage]
+        return torch.cat(blocks, dim=1)
+
+    def write_head(self, pooled: Tensor) -> Tensor:
+        """[4, 2 * projection] to [2, projection]. The generator's first half is g_start, and its second g_end."""
+        start, end = (pooled[:2] - pooled[2:]).unflatten(1, (2, -1))
+        return torch.stack([start[0], end[1]])
+
+    def default_head(self, heads: Sequence[Tensor]) -> Tensor:
+        return torch.stack(list(heads)).mean(0)
+
+    def logits(self, projected: Tensor, head: Tensor) -> Tensor:
+        return projected @ head.T
+
+    def losses(self, output: Output, rows: Sequence[Window]) -> Tensor:
+        """[rows]: the mean of the start's and the end's cross-entropy over the window's positions."""
+        logits = pad_sequence(list(self.split_logits(output.logits, rows)), batch_first=True, padding_value=-torch.inf)
+        targets = torch.tensor([(window.start, window.end) for window in rows], device=logits.device)
+        return functional.cross_entropy(logits, targets, reduction="none").mean(1)
+
+    def split_logits(self, logits: Tensor, rows: Sequence[Window]) -> Sequence[Tensor]:
+        return logits.split([len(window) for window in rows])
+
+    def spans(self, context: str, rows: Sequence[Window], logits: Sequence[Tensor], top_k: int) -> list[Span]:
+        arrays = [tensor.numpy() for tensor in logits]
+        return best_spans(context, rows, arrays, self.max_answer_tokens, top_k, self.decoder == "starter")
+
+    def predict(self, example: QAExample, rows: Sequence[Window], logits: Sequence[Tensor]) -> Span:
+        return next(iter(self.spans(example.context, rows, logits, 1)), NO_SPAN)
+
+    def score(self, examples: Sequence[QAExample], predictions: Sequence[Prediction]) -> dict[str, float]:
+        references = [[answer.text for answer in example.answers] for example in examples]
+        return self._metric.compute(predictions=[prediction.text for prediction in predictions], references=references)
+
+    def credit(self, example: QAExample, prediction: Prediction) -> float:
+        return 100 * f1(prediction.text, [answer.text for answer in example.answers])
+
+    def show(self, example: QAExample, prediction: Prediction) -> str:
+        golds = " | ".join(answer.text for answer in example.answers)
+        return (
+            f"Question: {example.question}\nContext: {example.context}\nAnswer: {golds}\nPrediction: {prediction.text}"
+        )
+
+    @cached_property
+    def _metric(self) -> Any:
+        from robustqa.qa.squad_metric import SquadMetric
+
+        return SquadMetric(keep_in_memory=True)

@@ -1,0 +1,111 @@
+"""Cutting a question and its passage into overlapping windows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from tokenizers import Tokenizer
+from transformers import PreTrainedTokenizerBase
+
+from robustqa.data.records import QAExample
+from robustqa.encoder.batching import Ints, Row
+
+NO_ANSWER = 0  # the position of [CLS]
+
+
+@dataclass(frozen=True, eq=False)
+class Window(Row):
+    """`offsets` [passage tokens, 2] are character ranges in the passage; a token of white space has an empty one.
+
+    The passage's token number `first_token` is at position `passage_at` of the window. `start` and `end` are the
+    positions of the answer's first and last token, or NO_ANSWER.
+    """
+
+    offsets: Ints
+    passage_at: int
+    first_token: int
+    start: int
+    end: int
+
+    @property
+    def passage(self) -> slice:
+        return slice(self.passage_at, self.passage_at + len(self.offsets))
+
+
+@dataclass(frozen=True)
+class _Passage:
+    ids: Ints
+    offsets: Ints
+
+
+class Windower:
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, max_length: int, stride: int) -> None:
+        self.max_length, self.stride = max_length, stride
+        # A private copy: a saved tokenizer may carry truncation and padding, and "[SEP]" in a passage is just text.
+        self.tokenizer = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+        self.tokenizer.no_truncation()
+        self.tokenizer.no_padding()
+        self.tokenizer.encode_special_tokens = True
+        # Where this model puts its special tokens and segment ids, read off a pair of texts.
+        pair = self.tokenizer.encode("a", "a")
+        question, passage = (np.flatnonzero([part == side for part in pair.sequence_ids]) for side in (0, 1))
+        bounds = [question[0], question[-1] + 1, passage[0], passage[-1] + 1]
+        self._before, _, self._between, _, self._after = np.split(np.array(pair.ids, dtype=np.int32), bounds)
+        self._segment_ids = np.array([pair.type_ids[0], pair.type_ids[passage[0]]], dtype=np.int32)
+        self._room = max_length - len(self._before) - len(self._between) - len(self._after)
+
+    def cut(self, examples: Sequence[QAExample]) -> Iterator[list[Window]]:
+        """Each example's windows, at least one. A passage is tokenised once, however many questions it has."""
+        contexts = list(dict.fromkeys(example.context for example in examples))
+        passages = dict(zip(contexts, self._tokenise_passages(contexts), strict=True))
+        questions = self.tokenizer.encode_batch(
+            [example.question.strip() for example in examples], add_special_tokens=False
+        )
+        for example, question in zip(examples, questions, strict=True):
+            yield list(self._windows(example, question.ids, passages[example.context]))
+
+    def _tokenise_passages(self, contexts: list[str]) -> Iterator[_Passage]:
+        for context, encoding in zip(
+            contexts, self.tokenizer.encode_batch(contexts, add_special_tokens=False), strict=True
+        ):
+            offsets = np.array([_without_space(context, *span) for span in encoding.offsets], dtype=np.int32)
+            yield _Passage(np.array(encoding.ids, dtype=np.int32), offsets.reshape(-1, 2))
+
+    def _windows(self, example: QAExample, question_ids: list[int], passage: _Passage) -> Iterator[Window]:
+        # A long question is cut where it would take more than half of the room for new tokens.
+        question = np.array(question_ids[: (self._room - self.stride) // 2], dtype=np.int32)
+        prefix = np.concatenate([self._before, question, self._between])
+        width = self._room - len(question)
+        answers = list(_answer_tokens(example, passage.offsets))
+        for first in range(0, max(len(passage.ids) - self.stride, 1), width - self.stride):
+            ids = passage.ids[first : first + width]
+            shift = len(prefix) - first
+            held = ((start + shift, end + shift) for start, end in answers if first <= start and end < first + width)
+            start, end = next(held, (NO_ANSWER, NO_ANSWER))
+            yield Window(
+                input_ids=np.concatenate([prefix, ids, self._after]),
+                type_ids=np.repeat(self._segment_ids, [len(prefix), len(ids) + len(self._after)]),
+                offsets=passage.offsets[first : first + width],
+                passage_at=len(prefix),
+                first_token=first,
+                start=start,
+                end=end,
+            )
+
+
+def _without_space(context: str, start: int, end: int) -> tuple[int, int]:
+    """Some tokenizers count the space before a word as part of its first token."""
+    text = context[start:end].lstrip()
+    return end - len(text), end - len(text) + len(text.rstrip())
+
+
+def _answer_tokens(example: QAExample, offsets: Ints) -> Iterator[tuple[int, int]]:
+    """The first and last passage token of each gold answer that has a place in the passage."""
+    starts, ends = offsets.T
+    for answer in example.answers:
+        if answer.start is not None:
+            touched = np.flatnonzero(
+                (ends > answer.start) & (starts < answer.start + len(answer.text)) & (ends > starts)
+            )
+            if len(touched):
+                yield int(touched[0]), int(touched[-1])

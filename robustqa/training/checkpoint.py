@@ -1,0 +1,94 @@
+"""Saving and loading a learner: a transformers folder, and one more weights file where LEOPARD needs it."""
+
+import copy
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+from transformers.utils import cached_file
+
+from robustqa.encoder.hardware import Hardware
+from robustqa.encoder.packed import build_encoder
+from robustqa.encoder.pretrained import load_stock_model, load_tokenizer, loading, quiet_transformers
+from robustqa.meta.learner import Learner
+from robustqa.meta.task import Task
+from robustqa.training.model_source import CHECKPOINT_FORMAT, MANIFEST_KEY, Manifest, locate_model, parse_manifest
+
+OWN_WEIGHTS = "robustqa.safetensors"
+
+
+def load_learner(source: str | Path, task_class: type[Task], hardware: Hardware, options: Mapping[str, Any]) -> Learner:
+    """From a hub name, a checkpoint or a run folder. The task's `options` beat those in the checkpoint."""
+    source = locate_model(source, task_class.name)
+    backbone, plain_head = load_stock_model(source, task_class.stock_class, task_class.stock_head)
+    manifest = parse_manifest(source, getattr(backbone.config, MANIFEST_KEY, None), task_class.name)
+    encoder = build_encoder(backbone, hardware)
+    saved = manifest.options if manifest else {}
+    task = task_class.create(load_tokenizer(source, backbone.config), encoder.max_length, {**saved, **options})
+    learner = Learner(task, encoder, plain_head)
+    if manifest and (manifest.own_plain_head or manifest.projection_layers):
+        with loading(source):
+            _restore_own_weights(learner, manifest, load_file(cached_file(source, OWN_WEIGHTS)))
+    return learner.eval()
+
+
+def save_learner(learner: Learner, folder: Path) -> None:
+    """Files move into `folder` once all are written, each replacing its old version in one step."""
+    backbone = learner.encoder.backbone
+    stock = _as_stock_model(learner)
+    own = _own_weights(learner) if stock is None else {}
+    model = backbone if stock is None else stock
+    manifest = Manifest(
+        format=CHECKPOINT_FORMAT,
+        task=learner.task.name,
+        options=learner.task.saved_options(),
+        projection_layers=len(learner.leopard.projection.layers) if learner.leopard else None,
+        own_plain_head="plain_head.weight" in own,
+        heads=list(learner.heads),
+    )
+    setattr(model.config, MANIFEST_KEY, manifest.model_dump())
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as staging, quiet_transformers():
+        model.save_pretrained(staging)
+        learner.task.tokenizer.save_pretrained(staging)
+        if own:
+            save_file(
+                {name: weight.detach().cpu().contiguous() for name, weight in own.items()}, Path(staging, OWN_WEIGHTS)
+            )
+        # config.json marks a folder as a checkpoint, so it arrives last.
+        for path in sorted(Path(staging).iterdir(), key=lambda path: path.name == "config.json"):
+            path.replace(folder / path.name)
+
+
+def _as_stock_model(learner: Learner) -> Any:
+    """The model that plain transformers runs with the same answers, if there is one."""
+    if learner.leopard or learner.plain_head is None:
+        return None
+    with torch.device("meta"):
+        model = learner.task.stock_class.from_config(copy.deepcopy(learner.encoder.backbone.config))
+    if not hasattr(model, learner.task.stock_head):
+        return None
+    setattr(model, model.base_model_prefix, learner.encoder.backbone)
+    setattr(model, learner.task.stock_head, learner.plain_head)
+    return model
+
+
+def _own_weights(learner: Learner) -> dict[str, Tensor]:
+    weights = {name: weight for name, weight in learner.state_dict().items() if not name.startswith("encoder.")}
+    return weights | {f"heads.{index}": head for index, head in enumerate(learner.heads.values())}
+
+
+def _restore_own_weights(learner: Learner, manifest: Manifest, weights: dict[str, Tensor]) -> None:
+    if manifest.own_plain_head:
+        learner.add_plain_head()
+    if manifest.projection_layers:
+        learner.add_generator(manifest.projection_layers)
+    head_keys = {name: f"heads.{index}" for index, name in enumerate(manifest.heads)}
+    if differing := weights.keys() ^ {*_own_weights(learner), *head_keys.values()}:
+        raise ValueError(f"{OWN_WEIGHTS} does not match config.json at {min(differing)}")
+    learner.set_heads({name: weights.pop(key).to(learner.device, copy=True) for name, key in head_keys.items()})
+    learner.load_state_dict(weights, strict=False)

@@ -1,0 +1,54 @@
+"""Finding a model, and reading what its checkpoint says of itself. Imports no torch."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from robustqa.data.json_files import read_json
+from robustqa.errors import InputError, describe
+
+CHECKPOINT_FORMAT = 1
+CHECKPOINT_FOLDER = "checkpoint"
+MANIFEST_KEY = "robustqa"
+
+
+class Manifest(BaseModel):
+    """Stored in config.json under MANIFEST_KEY."""
+
+    format: int
+    task: str
+    options: dict[str, Any]
+    projection_layers: int | None  # None without a generator
+    own_plain_head: bool  # in our weights file, and not in the stock model's
+    heads: list[str | None]
+
+
+def parse_manifest(source: str, content: Any, task: str) -> Manifest | None:
+    if content is None:
+        return None
+    version = content.get("format") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > CHECKPOINT_FORMAT:
+        raise InputError(f"{source}: checkpoint format {version} is newer than {CHECKPOINT_FORMAT}; upgrade robustqa")
+    try:
+        manifest = Manifest.model_validate(content)
+    except ValidationError as error:
+        raise InputError(f"{source}: config.json, under {MANIFEST_KEY!r}: {describe(error)}") from None
+    if manifest.task != task:
+        raise InputError(f"{source}: the checkpoint is for the task {manifest.task!r}, not {task!r}")
+    return manifest
+
+
+def locate_model(source: str | Path, task: str) -> str:
+    """A hub name as it is, or the absolute checkpoint folder that a checkpoint or run folder stands for."""
+    path = Path(source).expanduser()
+    if not path.exists():
+        on_disk = path.is_absolute() or str(source).startswith(".") or len(path.parts) not in (1, 2)
+        if isinstance(source, Path) or on_disk or Path(path.parts[0]).is_dir():
+            raise InputError(f"{source}: no such model folder")
+        return str(source)
+    for folder in (path / CHECKPOINT_FOLDER, path):
+        if (folder / "config.json").is_file():
+            parse_manifest(str(folder), read_json(folder / "config.json", dict).get(MANIFEST_KEY), task)
+            return str(folder.resolve())
+    raise InputError(f"{source}: not a checkpoint or a run folder (it has no config.json); name one with --model")

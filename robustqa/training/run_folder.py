@@ -1,0 +1,123 @@
+"""The files of one run. Imports no torch."""
+
+import json
+from dataclasses import dataclass
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+from platform import python_version
+from typing import Any
+
+from pydantic import BaseModel
+
+from robustqa.data.json_files import read_json, write_json
+from robustqa.errors import InputError
+from robustqa.training.model_source import CHECKPOINT_FOLDER
+from robustqa.training.scores import Scores
+
+RUN_FORMAT = 1
+_PACKAGES = ("robustqa", "torch", "transformers", "tokenizers", "accelerate", "datasets", "evaluate", "numpy")
+
+
+class RunRecord(BaseModel):
+    format: int
+    command: str
+    settings: dict[str, Any]
+    versions: dict[str, str]
+    hardware: str
+
+
+class Validation(BaseModel):
+    step: int
+    scores: Scores
+
+
+class Progress(BaseModel):
+    """What the loop carries from step to step, besides the weights."""
+
+    step: int = 0
+    seconds: float = 0
+    first: Validation | None = None
+    best: Validation | None = None
+    last: Validation | None = None
+
+
+class Credit(BaseModel):
+    """One validation example at the last step."""
+
+    dataset: str
+    id: str
+    group: int
+    credit: float
+
+
+class Summary(BaseModel):
+    seconds: float
+    selection_metric: str
+    first: Validation
+    best: Validation
+    last: Validation
+    credits: list[Credit]
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def create(cls, parent: Path, name: str, command: str, settings: dict[str, Any], hardware: str) -> "RunFolder":
+        """The first free `<name>-NN`. Making the folder claims it, so two runs never share one."""
+        parent.mkdir(parents=True, exist_ok=True)
+        for number in count(1):
+            run = cls(parent / f"{name}-{number:02d}")
+            try:
+                run.path.mkdir()
+                break
+            except FileExistsError:
+                continue
+        versions = {"python": python_version()} | {package: version(package) for package in _PACKAGES}
+        record = RunRecord(format=RUN_FORMAT, command=command, settings=settings, versions=versions, hardware=hardware)
+        write_json(run.path / "settings.json", record.model_dump())
+        return run
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / CHECKPOINT_FOLDER
+
+    @property
+    def resume_state(self) -> Path:
+        return self.path / "resume.safetensors"
+
+    @property
+    def finished(self) -> bool:
+        return (self.path / "summary.json").is_file()
+
+    def record(self) -> RunRecord:
+        path = self.path / "settings.json"
+        if not path.is_file():
+            raise InputError(f"{self.path}: not a run folder (it has no settings.json)")
+        found = read_json(path, dict).get("format")
+        if isinstance(found, int) and found > RUN_FORMAT:
+            raise InputError(f"{self.path}: run format {found} is newer than {RUN_FORMAT}; upgrade robustqa")
+        return read_json(path, RunRecord)
+
+    def summary(self) -> Summary:
+        self.record()
+        if not self.finished:
+            raise InputError(f"{self.path}: the run has not finished; continue it with --resume")
+        return read_json(self.path / "summary.json", Summary)
+
+    def finish(self, summary: Summary) -> None:
+        write_json(self.path / "summary.json", summary.model_dump(), indent=None)
+        self.resume_state.unlink(missing_ok=True)
+
+    def append_metrics(self, step: int, metrics: dict[str, float]) -> None:
+        with (self.path / "metrics.jsonl").open("a", encoding="utf-8") as file:
+            file.write(json.dumps({"step": step, **metrics}) + "\n")
+
+    def drop_metrics_from(self, step: int) -> None:
+        """Forget the steps that a resumed run makes again, and any line that a kill cut short."""
+        path = self.path / "metrics.jsonl"
+        path.touch()
+        with path.open("rb+") as file:
+            file.truncate(sum(len(line) for line in file if line.endswith(b"\n") and json.loads(line)["step"] < step))
