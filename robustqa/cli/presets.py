@@ -17,7 +17,7 @@ _REPORT = {"mlp_init": "xavier", "step_size_lr": 0, "update": "episodes"}
 
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "cpu": {
-        "train": {"model": SQUAD_MODEL, "train_layers": 2, "lr": 1e-4, "batch_size": 8, "max_examples": 18_000}
+        "train": {"model": SQUAD_MODEL, "train_layers": 2, "lr": 1e-4, "batch_size": 8, "max_examples": 14_400}
         | _SMALL_EPISODES,
         "finetune": FAST_FINETUNING | _SMALL_EPISODES,
     },

@@ -7,6 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+# oneDNN compiles and keeps a kernel for each shape, at a cost in time and memory, so lengths are rounded up to this.
+SHAPE_STEP = 16
+
 
 def keep_mask(like: Tensor, drop_probability: float) -> Tensor:
     """Ones and zeros in the shape and type of `like`, reproducible from torch's seed.
@@ -66,10 +69,14 @@ def packed_attention(
     """
     outputs = []
     by_row = (tensor.squeeze(0).transpose(0, 1).split(lengths) for tensor in (query * scaling, key, value))
-    for row_query, row_key, row_value in zip(*by_row, strict=True):
-        weights = torch.bmm(row_query.transpose(0, 1), row_key.permute(1, 2, 0)).softmax(-1)
+    for length, *parts in zip(lengths, *by_row, strict=True):
+        filler = -length % SHAPE_STEP
+        row_query, row_key, row_value = (functional.pad(part.transpose(0, 1), (0, 0, 0, filler)) for part in parts)
+        scores = torch.bmm(row_query, row_key.mT)
+        scores.detach()[..., length:] = -torch.inf  # autograd need not know: no gradient reaches a weight of zero
+        weights = scores.softmax(-1)
         if dropout:
             weights = weights * keep_mask(weights, dropout)
-        outputs.append(torch.bmm(weights, row_value.transpose(0, 1)).transpose(0, 1))
+        outputs.append(torch.bmm(weights, row_value)[:, :length].transpose(0, 1))
     output = torch.cat(outputs)[None]
     return (output / (1 - dropout) if dropout else output), None

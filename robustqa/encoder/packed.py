@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from transformers import AttentionInterface, PreTrainedModel
 
 from robustqa.encoder.backbone import Encoder
 from robustqa.encoder.batching import Row, token_mask
 from robustqa.encoder.hardware import Hardware
-from robustqa.encoder.kernels import packed_attention, use_cpu_kernels
+from robustqa.encoder.kernels import SHAPE_STEP, packed_attention, use_cpu_kernels
 
 # Position enters these models only in the embeddings, and nothing follows the last layer.
 PACKABLE = frozenset({"bert", "distilbert", "roberta", "xlm-roberta"})
@@ -47,11 +48,14 @@ class PackedEncoder(Encoder):
 
     def _run(self, layers: Sequence[nn.Module], hidden: Tensor, rows: Sequence[Row]) -> Tensor:
         lengths = [len(row) for row in rows]
-        hidden = hidden[None]
+        tokens = sum(lengths)
+        if filler := -tokens % (4 * SHAPE_STEP):
+            lengths.append(filler)
+        hidden = functional.pad(hidden, (0, 0, 0, filler))[None]
         with self.hardware.autocast():
             for layer in layers:
                 hidden = layer(hidden, None, lengths=lengths)
-        return hidden.squeeze(0)
+        return hidden.squeeze(0)[:tokens]
 
     @torch.no_grad()
     def _through_frozen_layers(self, rows: Sequence[Row]) -> Tensor:

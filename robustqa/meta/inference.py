@@ -11,7 +11,7 @@ from torch import Tensor
 from robustqa.meta.features import Features
 from robustqa.meta.learner import Learner
 
-_ROWS_SORTED_TOGETHER = 256
+_ROWS_SORTED_TOGETHER = 128
 
 
 def logits_by_example(
