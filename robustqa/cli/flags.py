@@ -44,7 +44,9 @@ class CommonFlags(QAOptions):
     save_dir: Folder = Path("save")
     """The parent of the new run folder."""
     eval_dir: Folder | None = None
-    """Data to evaluate (default: oodomain_test in --data-dir)."""
+    """Data to evaluate (default: oodomain_SPLIT in --data-dir)."""
+    eval_split: Literal["val", "test"] = "test"
+    """Which out-of-domain folder is the default."""
     eval_datasets: Names = OUT_OF_DOMAIN
     """Files in --eval-dir."""
     sub_file: FileName = ""
@@ -134,7 +136,7 @@ class EvaluateFlags(CommonFlags):
 
     @property
     def eval_folder(self) -> Path:
-        return self.eval_dir or self.data_dir / "oodomain_test"
+        return self.eval_dir or self.data_dir / f"oodomain_{self.eval_split}"
 
 
 class ExperimentFlags(TrainFlags):

@@ -32,12 +32,12 @@ def read_data(flags: CommonFlags, folder: Path, names: str) -> Datasets[Example]
 
 
 def load_model(flags: CommonFlags, source: str) -> "Learner":
-    from robustqa.encoder.hardware import Hardware, keep_freed_memory
+    from robustqa.encoder.hardware import Hardware, tune_process_memory
     from robustqa.training.checkpoint import load_learner
 
     kind = _KINDS[flags.task]
     hardware = Hardware.choose(flags.device, flags.precision)
-    keep_freed_memory()
+    tune_process_memory()
     options = flags.model_dump(include=set(kind.options.model_fields), exclude_none=True)
     return load_learner(source, resolve_name(kind.task_class), hardware, options)
 

@@ -45,11 +45,12 @@ def read_checked(flags: TrainFlags) -> tuple[Datasets[Example], Datasets[Example
     validation = read_data(flags, flags.val_folder, flags.train_datasets)
     require_labels(flags.train_folder, training, "training needs labels")
     require_labels(flags.val_folder, validation, "validation needs labels")
-    if flags.episodic:
-        groups = {name: {example.group for example in examples} for name, examples in training.items()}
-        for name, own in groups.items():
-            if len(own if flags.mode == "multi" else set().union(*groups.values())) < 2:
-                raise InputError(f"{flags.train_folder / name}: episodes need two or more passages; try --update adamw")
+    groups = {name: {example.group for example in examples if example.teachable} for name, examples in training.items()}
+    for name, own in groups.items():
+        if not own:
+            raise InputError(f"{flags.train_folder / name}: no example has a label that is found in its text")
+        if flags.episodic and len(own if flags.mode == "multi" else set().union(*groups.values())) < 2:
+            raise InputError(f"{flags.train_folder / name}: episodes need two or more passages; try --update adamw")
     require_writable(flags.save_dir)
     return training, validation
 

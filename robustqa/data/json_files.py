@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from robustqa.errors import InputError, describe
+from robustqa.errors import InputError, describe, first_line
 
 T = TypeVar("T")
 
@@ -24,6 +24,8 @@ def read_json(path: Path, schema: type[T]) -> T:
         raise InputError(f"{path}: the JSON is nested too deeply") from None
     except ValidationError as error:
         raise InputError(f"{path}: {describe(error)}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {first_line(error)}") from None
 
 
 def write_json(path: Path, content: Any, indent: int | None = 2) -> None:

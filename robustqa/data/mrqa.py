@@ -28,9 +28,13 @@ def read_mrqa(path: Path) -> list[QAExample]:
 
 def _answers(question: dict[str, Any], context: str) -> tuple[Answer, ...]:
     """The answers with a place in the passage come first; MRQA scores against the others too."""
-    starts: dict[str, int | None] = {}
+    answers: dict[str, Answer] = {}
     for detected in question["detected_answers"]:
-        starts.setdefault(detected["text"], detected["char_spans"][0][0])
+        first, last = detected["char_spans"][0]
+        answer = Answer.locate(detected["text"], context, first)
+        if answer.start is None:  # MRQA found it by ignoring articles and punctuation, as EM and F1 do
+            answer = Answer.locate(context[first : last + 1], context, first)
+        answers.setdefault(answer.text, answer)
     for text in question["answers"]:
-        starts.setdefault(text, None)
-    return tuple(Answer.locate(text, context, start) for text, start in starts.items())
+        answers.setdefault(text.strip(), Answer.locate(text, context))
+    return tuple(answers.values())

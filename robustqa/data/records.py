@@ -19,6 +19,10 @@ class Example(Protocol):
     @property
     def labelled(self) -> bool: ...
 
+    @property
+    def teachable(self) -> bool:
+        """Whether its label can be trained on."""
+
 
 @dataclass(frozen=True, slots=True)
 class Answer:
@@ -62,3 +66,7 @@ class QAExample:
     @property
     def labelled(self) -> bool:
         return bool(self.answers)
+
+    @property
+    def teachable(self) -> bool:
+        return any(answer.start is not None for answer in self.answers)

@@ -1,6 +1,7 @@
 """Where the encoder runs, and in which precision."""
 
 import ctypes
+import os
 import platform
 from dataclasses import dataclass
 
@@ -52,11 +53,12 @@ def has_native_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 
 
-def keep_freed_memory() -> None:
-    """Stop glibc from handing large blocks back to the kernel, only to fault them in again at the next step.
-
-    This holds for the whole process, so the command line calls it and the library does not.
-    """
+def tune_process_memory() -> None:
+    """Settings for the whole process, so the command line makes them and the library does not."""
+    # PyTorch and oneDNN each keep 1,024 compiled kernels, which comes to gigabytes when lengths vary.
+    for variable in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, "320")
+    # glibc would hand large blocks back to the kernel, only to fault them in again at the next step.
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)

@@ -11,6 +11,11 @@ from torch.nn import functional
 SHAPE_STEP = 16
 
 
+def with_filler(vectors: Tensor) -> Tensor:
+    """[count, width] with rows of zeros after it, up to a round count."""
+    return functional.pad(vectors, (0, 0, 0, -len(vectors) % (4 * SHAPE_STEP)))
+
+
 def keep_mask(like: Tensor, drop_probability: float) -> Tensor:
     """Ones and zeros in the shape and type of `like`, reproducible from torch's seed.
 

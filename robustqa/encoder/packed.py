@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 from transformers import AttentionInterface, PreTrainedModel
 
 from robustqa.encoder.backbone import Encoder
 from robustqa.encoder.batching import Row, token_mask
 from robustqa.encoder.hardware import Hardware
-from robustqa.encoder.kernels import SHAPE_STEP, packed_attention, use_cpu_kernels
+from robustqa.encoder.kernels import packed_attention, use_cpu_kernels, with_filler
 
 # Position enters these models only in the embeddings, and nothing follows the last layer.
 PACKABLE = frozenset({"bert", "distilbert", "roberta", "xlm-roberta"})
@@ -49,9 +48,9 @@ class PackedEncoder(Encoder):
     def _run(self, layers: Sequence[nn.Module], hidden: Tensor, rows: Sequence[Row]) -> Tensor:
         lengths = [len(row) for row in rows]
         tokens = sum(lengths)
-        if filler := -tokens % (4 * SHAPE_STEP):
-            lengths.append(filler)
-        hidden = functional.pad(hidden, (0, 0, 0, filler))[None]
+        hidden = with_filler(hidden)[None]
+        if filler := hidden.shape[1] - tokens:
+            lengths.append(filler)  # a row of its own, so no real token attends to it
         with self.hardware.autocast():
             for layer in layers:
                 hidden = layer(hidden, None, lengths=lengths)

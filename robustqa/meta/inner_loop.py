@@ -1,7 +1,7 @@
 """LEOPARD's inner loop and its first-order meta-gradient.
 
 Only the inner gradients are detached. With S the sum of the clipped gradients, the adapted weights are
-`start - step_size * S`. So the loop runs on detached copies and keeps S alone, and memory does not grow with its length.
+`start - step_size * S`. So the loop runs on detached copies and keeps only S, in constant memory.
 """
 
 from collections.abc import Iterator, Sequence

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from robustqa.encoder.backbone import EMBEDDINGS, Encoder
 from robustqa.encoder.batching import Row
+from robustqa.encoder.kernels import with_filler
 from robustqa.meta.generator import PROJECTION_WIDTH, ClassMeans, Mlp
 from robustqa.meta.step_sizes import StepSizes
 from robustqa.meta.task import Output, Task
@@ -115,4 +116,4 @@ class Learner(nn.Module):
 
     def _mlp(self, mlp: Mlp, vectors: Tensor) -> Tensor:
         with self.encoder.hardware.autocast():
-            return mlp(vectors).to(vectors.dtype)
+            return mlp(with_filler(vectors))[: len(vectors)].to(vectors.dtype)

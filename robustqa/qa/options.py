@@ -15,7 +15,7 @@ class QAOptions(Settings):
     max_length: Annotated[int, Field(ge=16)] | None = None
     """Tokens in a window (default: the checkpoint's, else 384 or all that the encoder takes)."""
     stride: NonNegativeInt | None = None
-    """Passage tokens that neighbouring windows share (default: the checkpoint's, else a third of a window, up to 128)."""
+    """Tokens that neighbouring windows share (default: the checkpoint's, else a third of a window, up to 128)."""
     max_answer_tokens: PositiveInt | None = None
     """Tokens in the longest answer (default: the checkpoint's, else 30)."""
     decoder: Literal["correct", "starter"] = "correct"
@@ -23,6 +23,7 @@ class QAOptions(Settings):
 
     @model_validator(mode="after")
     def _windows_advance(self) -> Self:
-        if self.max_length and self.stride and self.stride > self.max_length - WINDOW_RESERVE:
-            raise ValueError(f"--stride {self.stride} leaves no room in windows of --max-length {self.max_length}")
+        max_length = self.max_length or MAX_LENGTH
+        if self.stride and self.stride > max_length - WINDOW_RESERVE:
+            raise ValueError(f"--stride {self.stride} leaves no room in windows of --max-length {max_length}")
         return self

@@ -36,7 +36,10 @@ class Reader:
     def from_pretrained(
         cls, name_or_folder: str | os.PathLike[str], *, device: str = "auto", precision: str = "auto", **options: Any
     ) -> Self:
-        """From a hub name, a checkpoint or a run folder. `options` are `max_length`, `stride` and `max_answer_tokens`."""
+        """From a hub name, a checkpoint or a run folder.
+
+        `options` are `max_length`, `stride`, `max_answer_tokens` and `decoder`, as on the command line.
+        """
         source = name_or_folder if isinstance(name_or_folder, str) else Path(name_or_folder)
         return cls(load_learner(source, QATask, Hardware.choose(device, precision), options))
 

@@ -53,11 +53,14 @@ class Windower:
         self._before, _, self._between, _, self._after = np.split(np.array(pair.ids, dtype=np.int32), bounds)
         self._segment_ids = np.array([pair.type_ids[0], pair.type_ids[passage[0]]], dtype=np.int32)
         self._room = max_length - len(self._before) - len(self._between) - len(self._after)
+        self._last_passage: dict[str, _Passage] = {}  # for questions that arrive one call at a time
 
     def cut(self, examples: Sequence[QAExample]) -> Iterator[list[Window]]:
         """Each example's windows, at least one. A passage is tokenised once, however many questions it has."""
-        contexts = list(dict.fromkeys(example.context for example in examples))
-        passages = dict(zip(contexts, self._tokenise_passages(contexts), strict=True))
+        passages = dict(self._last_passage)
+        contexts = list(dict.fromkeys(example.context for example in examples if example.context not in passages))
+        passages.update(zip(contexts, self._tokenise_passages(contexts), strict=True))
+        self._last_passage = {example.context: passages[example.context] for example in examples[-1:]}
         questions = self.tokenizer.encode_batch(
             [example.question.strip() for example in examples], add_special_tokens=False
         )

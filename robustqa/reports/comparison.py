@@ -34,7 +34,7 @@ def comparison_table(paths: Sequence[Path]) -> str:
                 f"{summary.seconds / 60:.1f}",
             ]
         )
-    legend = f"Validation {' / '.join(reference.last.scores.pooled)} at the last step. Gains are over the first row, paired by example."
+    legend = f"Validation {' / '.join(reference.last.scores.pooled)} at the last step. Gains are over the first row."
     return f"{table(rows)}\n\n{legend}"
 
 

@@ -44,7 +44,7 @@ def locate_model(source: str | Path, task: str) -> str:
     path = Path(source).expanduser()
     if not path.exists():
         on_disk = path.is_absolute() or str(source).startswith(".") or len(path.parts) not in (1, 2)
-        if isinstance(source, Path) or on_disk or Path(path.parts[0]).is_dir():
+        if isinstance(source, Path) or on_disk or path.parts[0] == "save" or Path(path.parts[0]).is_dir():
             raise InputError(f"{source}: no such model folder")
         return str(source)
     for folder in (path / CHECKPOINT_FOLDER, path):

@@ -81,7 +81,7 @@ def check_fit(learner: Learner, recipe: Recipe) -> None:
     depth = len(learner.leopard.projection.layers) if learner.leopard else None
     if depth and recipe.projection_layers not in (None, depth):
         raise InputError(
-            f"--projection-layers {recipe.projection_layers} (or --preset large): the checkpoint's projection has {depth} layers"
+            f"--projection-layers {recipe.projection_layers} (or --preset large): the checkpoint has {depth}"
         )
 
 

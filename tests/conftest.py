@@ -1,0 +1,65 @@
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from robustqa.cli.main import main
+from tests.tiny import ROOT, SAMPLE, SOURCES, TARGETS, save_tiny_model
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ROBUSTQA_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def qa_model(tmp_path_factory):
+    return save_tiny_model(tmp_path_factory.mktemp("qa_model"))
+
+
+@pytest.fixture(scope="session")
+def plain_model(tmp_path_factory):
+    return save_tiny_model(tmp_path_factory.mktemp("plain_model"), span_head=False)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the research data, which may not be redistributed, is not in ../shared/data")
+    return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    def call(*arguments):
+        capsys.readouterr()
+        code = main([str(argument) for argument in arguments])
+        captured = capsys.readouterr()
+        return SimpleNamespace(code=code, out=captured.out, err=captured.err)
+
+    return call
+
+
+@pytest.fixture
+def run(cli, qa_model, tmp_path):
+    """Train or fine-tune briefly on the sample, and return the run folder. Later flags beat these."""
+
+    def call(command, *flags):
+        before = set(tmp_path.glob("save/*"))
+        result = cli(
+            *(command, "--model", qa_model, "--data-dir", SAMPLE, "--save-dir", tmp_path / "save"),
+            *("--train-datasets", SOURCES if command == "train" else TARGETS, "--eval-datasets", TARGETS),
+            *("--max-steps", 2, "--batch-size", 4, "--inner-steps", 1, "--tasks-per-update", 2),
+            *("--probe-episodes", 1, "--precision", "fp32", "--device", "cpu", *flags),
+        )
+        assert result.code == 0, result.err
+        (folder,) = set(tmp_path.glob("save/*")) - before
+        return folder
+
+    return call

@@ -1,0 +1,93 @@
+import json
+import shutil
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from transformers import AutoModelForQuestionAnswering
+
+from robustqa import InputError, Reader
+from robustqa.training.checkpoint import save_learner
+from robustqa.training.run_folder import RunFolder
+from tests.tiny import ROOT, SAMPLE, TARGETS, all_rows, byte_pairs, load, sample, save_tiny_model
+
+FORMAT_1 = ROOT / "tests" / "formats" / "run-1"
+
+
+def test_a_run_of_format_1_still_opens_with_the_same_scores(cli, tmp_path):
+    flags = ["--data-dir", SAMPLE, "--eval-split", "val", "--eval-datasets", TARGETS, "--precision", "fp32", "--json"]
+    result = cli("evaluate", "--model", FORMAT_1, "--save-dir", tmp_path, *flags)
+    saved = RunFolder(FORMAT_1).summary().best.scores
+    assert saved.pooled["F1"] > 25
+    for name, scores in json.loads(result.out)["datasets"].items():
+        assert scores["F1"] == pytest.approx(saved.datasets[name]["F1"])
+    assert "+0.0 (+0.0 to +0.0)" in cli("compare", FORMAT_1, FORMAT_1).out
+
+
+@pytest.mark.parametrize("model_type", ["distilbert", "roberta"])
+def test_a_baseline_checkpoint_is_a_stock_one(tmp_path, model_type):
+    learner = load(save_tiny_model(tmp_path / "start", model_type, span_head=False))
+    learner.add_plain_head()
+    save_learner(learner, tmp_path / "saved")
+    row = all_rows(learner, sample())[0]
+    stock = AutoModelForQuestionAnswering.from_pretrained(tmp_path / "saved")(torch.tensor(row.input_ids).long()[None])
+    torch.testing.assert_close(stock.end_logits[0], learner([row], None).logits[:, 1], atol=1e-4, rtol=1e-4)
+    assert {path.suffix for path in (tmp_path / "saved").iterdir()} == {".json", ".safetensors"}
+
+
+def test_a_checkpoint_keeps_its_windows_but_not_the_faulty_decoder(qa_model, tmp_path):
+    save_learner(load(qa_model, max_length=40, stride=7, decoder="starter"), tmp_path)
+    task = load(tmp_path, max_answer_tokens=3).task
+    assert (task.saved_options(), task.decoder) == ({"max_length": 40, "stride": 7, "max_answer_tokens": 3}, "correct")
+
+
+def edit_manifest(folder, **changes):
+    config = json.loads((folder / "config.json").read_text())
+    config["robustqa"] |= changes
+    (folder / "config.json").write_text(json.dumps(config))
+
+
+def halve(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+def drop_first_weight(path):
+    save_file({name: weight.clone() for name, weight in sorted(load_file(path).items())[1:]}, path, {"format": "pt"})
+
+
+@pytest.mark.parametrize(
+    ("damage", "expected"),
+    [
+        (lambda folder: edit_manifest(folder, format=2), "format 2 is newer"),
+        (lambda folder: edit_manifest(folder, task="classification"), "for the task 'classification'"),
+        (lambda folder: halve(folder / "config.json"), "not valid JSON"),
+        (lambda folder: halve(folder / "model.safetensors"), "cannot load"),
+        (lambda folder: halve(folder / "robustqa.safetensors"), "cannot load"),
+        (lambda folder: halve(folder / "tokenizer.json"), "cannot load"),
+        (lambda folder: (folder / "robustqa.safetensors").unlink(), "robustqa.safetensors"),
+        (lambda folder: drop_first_weight(folder / "model.safetensors"), "lacks 1 of the encoder's weights"),
+        (lambda folder: drop_first_weight(folder / "robustqa.safetensors"), "does not match"),
+        (lambda folder: byte_pairs().save_pretrained(folder), "tokens but the model has"),
+    ],
+)
+def test_a_damaged_checkpoint_is_refused_in_one_line(tmp_path, damage, expected):
+    folder = shutil.copytree(FORMAT_1 / "checkpoint", tmp_path / "copy")
+    damage(folder)
+    with pytest.raises(InputError, match=rf"\A{folder}.*{expected}.*\Z"):
+        Reader.from_pretrained(folder)
+
+
+def test_large_cannot_be_forced_on_a_small_projection(cli, tmp_path):
+    flags = ["--data-dir", SAMPLE, "--train-datasets", TARGETS, "--save-dir", tmp_path / "save"]
+    result = cli("finetune", "--model", FORMAT_1, "--preset", "large", *flags)
+    assert result.code == 2
+    assert "the checkpoint has 2" in result.err
+    assert not (tmp_path / "save").exists()
+
+
+def test_an_encoder_without_a_head_is_not_evaluated(cli, plain_model, tmp_path):
+    result = cli(
+        "evaluate", "--model", plain_model, "--data-dir", SAMPLE, "--eval-datasets", TARGETS, "--save-dir", tmp_path
+    )
+    assert result.code == 2
+    assert "no trained output layer" in result.err
