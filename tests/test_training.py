@@ -73,13 +73,13 @@ def test_other_encoders_meta_train(run, cli, tmp_path, model_type):
     ("mode", "update"),
     [("baseline", "adamw"), ("single", "episodes"), ("multi", "episodes"), ("multi", "adamw"), ("multi", "sgd")],
 )
-def test_every_way_of_updating_learns(plain_model, mode, update):
-    learner = load(plain_model)
+def test_every_way_of_updating_learns(tmp_path, mode, update):
+    learner = load(save_tiny_model(tmp_path, span_head=False, dropout=0.0))
     datasets = {name: learner.task.features(sample(name, "oodomain_train")) for name in TARGETS.split(",")}
-    recipe = Recipe(mode=mode, update=update, max_steps=50, lr=0.01, inner_lr=0.3, inner_steps=1, tasks_per_update=1)
+    recipe = Recipe(mode=mode, update=update, max_steps=80, lr=0.01, inner_lr=0.1, inner_steps=1, tasks_per_update=1)
     trainer = Trainer(learner, datasets, recipe)
-    losses = [trainer.step() for _ in range(50)]
-    assert sum(losses[-5:]) < 0.8 * sum(losses[:5])
+    losses = [trainer.step() for _ in range(80)]
+    assert sum(losses[-10:]) < 0.8 * sum(losses[:10])
 
 
 def test_a_run_folder_has_the_starters_outputs_and_its_own_record(run):

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,8 @@ class Trainer:
         self.learner, self.recipe = learner, recipe
         _equip(learner, recipe)
         self.tasks = as_tasks(datasets, recipe.mode)
-        self.update: Update = (EpisodeUpdate if recipe.episodic else BatchUpdate)(learner, self.tasks, recipe)
+        build: Callable[..., Update] = EpisodeUpdate if recipe.episodic else BatchUpdate
+        self.update = build(learner, self.tasks, recipe)
         self.optimizer = build_optimizer(learner, self.update.trained_heads.values(), recipe)
         self.steps_done = 0
         self.total_steps = self.update.steps_for(recipe.num_epochs)

@@ -60,11 +60,14 @@ class BatchUpdate:
         self._pooled = pool(list(tasks.values()))
         self._task_of_row = np.repeat(np.arange(len(tasks)), [len(features) for features in tasks.values()])
         self.rows_per_step = recipe.batch_size
+        heads: dict[str | None, Tensor]
         if recipe.mode == "baseline":
             heads = {name: head for name, head in learner.heads.items() if name is None}
         else:
             heads = generate_heads(learner, tasks, recipe)
-        self.trained_heads = {name: head.detach().clone().requires_grad_() for name, head in heads.items()}
+        self.trained_heads: dict[str | None, Tensor] = {
+            name: head.detach().clone().requires_grad_() for name, head in heads.items()
+        }
 
     def steps_for(self, epochs: int) -> int:
         return epochs * math.ceil(len(self._pooled) / self.rows_per_step)
