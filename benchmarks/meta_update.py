@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks.harness import examples_in, in_fresh_process, our_learner, peak_memory_gb, race
 from robustqa.cli.flags import IN_DOMAIN
+from robustqa.encoder.gradients import clear_gradients
 from robustqa.meta.episodes import draw_episode, draw_tasks, split_by_group
 from robustqa.training.settings import Recipe
 from robustqa.training.trainer import Trainer
@@ -65,9 +66,9 @@ def _bare_passes(options: Namespace) -> Callable[[int], int]:
         draw_tasks([len(features)], 1, rng)
         episode = draw_episode(*split_by_group(features, rng), recipe.batch_size, recipe.inner_steps, rng)
         for batch in (episode.first, *episode.steps, episode.query):
+            clear_gradients(trainer.trained_weights())
             for rows in learner.micro_batches(batch):
                 learner.task.losses(learner(rows, None), rows).sum().backward()
-            learner.zero_grad()
 
     return _counting_tokens(trainer, passes)
 

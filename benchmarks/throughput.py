@@ -40,9 +40,8 @@ def training(options: Namespace) -> dict[str, Any]:
         [window for first in firsts[turn::ROUNDS] for window in windows[first:][:BATCH_SIZE]] for turn in range(ROUNDS)
     ]
     contenders = {name: partial(_trainer, name, options.model, options.precision) for name in CONTENDERS}
-    results = race(
-        contenders, windows[-BATCH_SIZE:] + windows[: len(windows) : len(windows) // BATCH_SIZE][:BATCH_SIZE], jobs
-    )
+    size = BATCHES_PER_ROUND * BATCH_SIZE
+    results = race(contenders, windows[:: len(windows) // size][-size:], jobs)
     return _rates(results, [window for job in jobs for window in job], 3, config, options.precision)
 
 
@@ -81,13 +80,15 @@ def _task_and_config(model: str) -> tuple[Any, Any]:
 def _trainer(name: str, model: str, precision: str) -> Callable[[Sequence[Window]], None]:
     if name != "ours":
         return Reference(model, name == "course", precision).train
-    learner = our_learner(model, precision)
+    # One trainer lasts through all jobs, as the references' optimisers do. An epoch of it is one job.
+    job: list[Window] = []
+    zeros = np.zeros(BATCHES_PER_ROUND * BATCH_SIZE, dtype=int)
+    recipe = Recipe(mode="baseline", num_epochs=ROUNDS + 1, batch_size=BATCH_SIZE)
+    trainer = Trainer(our_learner(model, precision), {"all": Features(job.__getitem__, zeros, zeros, zeros)}, recipe)
 
     def train(windows: Sequence[Window]) -> None:
-        zeros = np.zeros(len(windows), dtype=int)
-        features = Features(windows.__getitem__, zeros, zeros, zeros)
-        trainer = Trainer(learner, {"all": features}, Recipe(mode="baseline", num_epochs=1, batch_size=BATCH_SIZE))
-        for _ in range(trainer.total_steps):
+        job[:] = windows
+        for _ in range(BATCHES_PER_ROUND):
             trainer.step()
 
     return train

@@ -39,7 +39,7 @@ def test_logits_and_gradients_equal_the_stock_model_run_on_each_window_alone(tmp
     learner.task.losses(output, rows).sum().backward()
     torch.testing.assert_close(output.logits, torch.cat(expected), atol=1e-4, rtol=1e-4)
     for ours, theirs in zip(learner.encoder.backbone.parameters(), stock.base_model.parameters(), strict=True):
-        torch.testing.assert_close(ours.grad, theirs.grad, atol=1e-3, rtol=1e-3)
+        torch.testing.assert_close(ours.grad.to_dense(), theirs.grad, atol=1e-3, rtol=1e-3)
 
 
 def test_the_padded_encoder_that_gpus_use_equals_the_packed_one(qa_model):
@@ -56,7 +56,9 @@ def test_bf16_stays_close_to_fp32(qa_model):
         rows = all_rows(learner, sample())
         output = learner(rows, None)
         learner.task.losses(output, rows).sum().backward()
-        results.append((output.logits, torch.cat([weight.grad.flatten() for weight in learner.parameters()])))
+        results.append(
+            (output.logits, torch.cat([weight.grad.to_dense().flatten() for weight in learner.parameters()]))
+        )
     for plain, fast in zip(*results, strict=True):
         assert fast.dtype == torch.float32
         assert 0 < (fast - plain).norm() < 0.05 * plain.norm()
@@ -105,7 +107,7 @@ def test_micro_batches_add_up_to_the_whole_batch(tmp_path):
         learner = load(save_tiny_model(tmp_path / str(tokens_per_pass), dropout=0.0))
         learner.encoder.tokens_per_pass = tokens_per_pass
         Trainer(learner, {"a": learner.task.features(sample())}, Recipe(mode="baseline")).update.backward(0)
-        gradients.append([weight.grad for weight in learner.parameters()])
+        gradients.append([weight.grad.to_dense() for weight in learner.parameters()])
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
 
 

@@ -111,14 +111,15 @@ def test_matches_the_unrolled_computation(request, monkeypatch, model, adapted_l
     assert max(reference.norms) > max_norm
     assert max_norm == 1 or min(reference.norms) < max_norm
     for name, parameter in learner.named_parameters():
-        torch.testing.assert_close(parameter.grad, reference.weights[name].grad, atol=1e-10, rtol=1e-7, msg=name)
+        gradient = None if parameter.grad is None else parameter.grad.to_dense()
+        torch.testing.assert_close(gradient, reference.weights[name].grad, atol=1e-10, rtol=1e-7, msg=name)
 
 
 @pytest.mark.parametrize("model", ["qa_model", "plain_model"])
 def test_generator_step_sizes_and_encoder_all_get_a_gradient(request, model):
     learner = meta_learner(request.getfixturevalue(model))
     backward_episode(learner, an_episode(learner), None)
-    idle = {name for name, p in learner.named_parameters() if p.grad is None or p.grad.abs().max() < 1e-12}
+    idle = {name for name, p in learner.named_parameters() if p.grad is None or p.grad.to_dense().abs().max() < 1e-12}
     # Each of these adds the same amount to every logit of a softmax, or cancels in the head's difference of means.
     rightly_idle = ("k_lin.bias", "generator.layers.1.bias", "projection.layers.1.bias", "plain_head.bias")
     assert idle == {name for name, _ in learner.named_parameters() if name.endswith(rightly_idle)}

@@ -83,6 +83,11 @@ class TrainFlags(Monitoring, Recipe, CommonFlags):
     """Evaluate: the new run with --do-train, else --save-dir's checkpoint."""
 
     @property
+    def evaluates(self) -> bool:
+        """--sub-file asks for an evaluation, except beside a lone --do-train, where the starter ignores it."""
+        return self.do_eval or bool(self.sub_file and not self.do_train)
+
+    @property
     def train_folder(self) -> Path:
         return self.train_dir or self.data_dir / f"{self.domain}_train"
 

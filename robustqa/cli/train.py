@@ -30,11 +30,11 @@ def run(flags: TrainFlags, given: Mapping[str, Any]) -> None:
     elif flags.do_eval and not flags.do_train:
         return evaluate.evaluate(_evaluation(flags, given.get("model"), flags.save_dir))
     else:
-        if flags.do_eval or flags.sub_file:
+        if flags.evaluates:
             evaluate.read_checked(_evaluation(flags, None, flags.save_dir))
         folder = train(flags)
     print(report(flags, folder))
-    if flags.do_eval or flags.sub_file:
+    if flags.evaluates:
         evaluate.evaluate(_evaluation(flags, None, folder.path))
     return None
 

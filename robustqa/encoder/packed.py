@@ -25,6 +25,8 @@ class PackedEncoder(Encoder):
         AttentionInterface.register(_ATTENTION, packed_attention)
         backbone.set_attn_implementation(_ATTENTION)
         use_cpu_kernels(backbone)
+        # A dense gradient would be a third of the model, made anew for each micro-batch. See `clear_gradients`.
+        backbone.get_input_embeddings().sparse = True
         self._frozen_outputs: dict[bytes, Tensor] = {}
         self._cached_bytes = 0
 

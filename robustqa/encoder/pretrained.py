@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 import transformers
-from safetensors import SafetensorError
 from torch import nn
 from transformers import AutoTokenizer, PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
@@ -40,7 +39,7 @@ def loading(source: str) -> Iterator[None]:
             yield
     except InputError:
         raise
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+    except Exception as error:  # damaged files raise many types, and `tokenizers` a bare Exception
         raise InputError(f"{source}: cannot load the model: {first_line(error)}") from None
 
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.func import functional_call
 
 from robustqa.encoder.batching import Row
+from robustqa.encoder.gradients import clear_gradients
 from robustqa.meta.episodes import Episode
 from robustqa.meta.learner import HEAD_GROUP, Learner
 
@@ -31,9 +32,9 @@ class FastWeights:
 
     def step(self, rows: Sequence[Row]) -> None:
         """One clipped SGD step on a support batch."""
+        gradients = self._cleared_gradients()
         for loss in self._loss_shares(rows):
             loss.backward(inputs=list(self._fast.values()))
-        gradients = self._take_gradients()
         norm = float(torch.nn.utils.get_total_norm(gradients.values()))
         clip = MAX_GRADIENT_NORM / max(norm, MAX_GRADIENT_NORM)
         with torch.no_grad():
@@ -47,13 +48,13 @@ class FastWeights:
 
     def backward(self, query: Sequence[Row], weight: float) -> float:
         """Add `weight` times the query loss's meta-gradient to the learner's `.grad`s, and return that loss."""
-        total = 0.0
+        total, query_gradients = 0.0, self._cleared_gradients()
         for loss in self._loss_shares(query):
             (weight * loss).backward()  # reaches the fast weights, and directly whatever is not adapted
             total += loss.item()
         # The chain rule through `start - step_size * S`, without building that expression for every weight.
         tensors, gradients = [], []
-        for name, gradient in self._take_gradients().items():
+        for name, gradient in query_gradients.items():
             tensors += [self._start[name], self._step_size(name)]
             gradients += [gradient, -torch.dot(gradient.flatten(), self._gradient_sums[name].flatten())]
         torch.autograd.backward(tensors, gradients)
@@ -69,11 +70,10 @@ class FastWeights:
             output = functional_call(self._learner, weights, (rows, self._fast[_HEAD]))
             yield self._learner.task.losses(output, rows).sum() / len(batch)
 
-    def _take_gradients(self) -> dict[str, Tensor]:
-        gradients = {name: weight.grad for name, weight in self._fast.items() if weight.grad is not None}
-        for weight in self._fast.values():
-            weight.grad = None
-        return gradients
+    def _cleared_gradients(self) -> dict[str, Tensor]:
+        """The buffers that the next backward passes add into."""
+        clear_gradients(self._fast.values())
+        return {name: weight.grad for name, weight in self._fast.items() if weight.grad is not None}
 
 
 def backward_episode(learner: Learner, episode: Episode, top_layers: int | None, weight: float = 1.0) -> float:

@@ -19,7 +19,7 @@ def rate_factor(step: int, total_steps: int) -> float:
 
 def build_optimizer(learner: Learner, heads: Iterable[Tensor], recipe: Recipe) -> torch.optim.Optimizer:
     """Each parameter group keeps its peak rate under `peak_lr`, and under `clip` whether its gradient is clipped."""
-    if recipe.mode != "baseline" and recipe.update == "sgd":
+    if recipe.by_sgd:
         members: dict[str, list[Tensor]] = {HEAD_GROUP: list(heads)}
         for name, group in learner.adaptable(recipe.adapt_layers).items():
             members.setdefault(group, []).append(learner.get_parameter(name))

@@ -59,6 +59,10 @@ class Recipe(Settings):
     def episodic(self) -> bool:
         return self.mode != "baseline" and self.update == "episodes"
 
+    @property
+    def by_sgd(self) -> bool:
+        return self.mode != "baseline" and self.update == "sgd"
+
 
 class Monitoring(Settings):
     """What a run records as it goes."""

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from robustqa.data.records import Example
+from robustqa.encoder.gradients import clear_gradients
 from robustqa.errors import InputError
 from robustqa.meta.features import NO_CLASS, Features
 from robustqa.meta.inner_loop import MAX_GRADIENT_NORM
@@ -40,6 +41,7 @@ class Trainer:
         """Make one update and return its training loss."""
         torch.manual_seed(int(np.random.default_rng([self.recipe.seed, self.steps_done, 1]).integers(2**62)))
         self.learner.train()
+        clear_gradients(self.trained_weights())
         loss = self.update.backward(self.steps_done)
         clipped = [weight for group in self.optimizer.param_groups if group["clip"] for weight in group["params"]]
         norm = torch.nn.utils.clip_grad_norm_(clipped, MAX_GRADIENT_NORM, foreach=True)
@@ -48,8 +50,6 @@ class Trainer:
         for group in self.optimizer.param_groups:
             group["lr"] = group["peak_lr"] * rate_factor(self.steps_done, self.total_steps)
         self.optimizer.step()
-        self.optimizer.zero_grad()
-        self.learner.zero_grad()  # the SGD update leaves some weights out of the optimiser
         if self.learner.leopard:
             self.learner.leopard.step_sizes.keep_in_range()
         self.steps_done += 1
@@ -96,4 +96,7 @@ def _equip(learner: Learner, recipe: Recipe) -> None:
         learner.add_generator(recipe.projection_layers or 2, recipe.mlp_init)
     if learner.leopard and recipe.inner_lr is not None:
         learner.leopard.step_sizes.reset(recipe.inner_lr)
-    learner.encoder.train_only(recipe.train_layers)
+    layers = recipe.train_layers
+    if recipe.by_sgd and recipe.adapt_layers is not None:  # with no outer step, what is not adapted never changes
+        layers = recipe.adapt_layers if layers is None else min(layers, recipe.adapt_layers)
+    learner.encoder.train_only(layers)
