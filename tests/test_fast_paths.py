@@ -122,7 +122,9 @@ def test_dropout_has_the_right_rate_scale_gradient_and_seed():
     assert torch.corrcoef(torch.stack([dropped[:, 1:].flatten(), dropped[:, :-1].flatten()]))[0, 1].abs() < 0.005
     torch.manual_seed(0)
     assert torch.equal(keep_mask(ones, 0.1) > 0, dropped > 0)
-    assert not torch.equal(keep_mask(ones, 0.1) > 0, dropped > 0)
+    assert torch.corrcoef(torch.stack([keep_mask(ones, 0.1).flatten(), dropped.flatten()]))[0, 1].abs() < 0.005
+    over_time = torch.stack([keep_mask(torch.ones(50), 0.1) for _ in range(4000)])
+    torch.testing.assert_close(over_time.mean(0), torch.full((50,), 0.9), atol=0.02, rtol=0)
     assert CheapDropout(0.1).eval()(ones) is ones
 
 

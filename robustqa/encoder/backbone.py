@@ -10,7 +10,7 @@ from robustqa.encoder.batching import Row, micro_batches, pad, token_mask
 from robustqa.encoder.hardware import Hardware
 
 EMBEDDINGS = -1
-_TOKENS_PER_PASS = {"cpu": 2048, "cuda": 16384}
+_TOKENS_PER_PASS = {"cpu": 2304, "cuda": 16384}
 
 
 class Encoder(nn.Module):

@@ -1,8 +1,8 @@
 """Faster CPU forms of dropout, attention and linear layers, built from PyTorch's public operators."""
 
+from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -17,14 +17,19 @@ def with_filler(vectors: Tensor) -> Tensor:
 
 
 def keep_mask(like: Tensor, drop_probability: float) -> Tensor:
-    """Ones and zeros in the shape and type of `like`, reproducible from torch's seed.
+    """Ones and zeros in the shape and type of `like`, reproducible from torch's seed. Do not write to it.
 
-    PyTorch's CPU dropout draws one number for each element, on one thread. This cuts each 64-bit draw into four.
+    PyTorch's CPU dropout draws a number for each element, on one thread. This draws one: where the mask starts in a
+    long stock of independent coin flips.
     """
-    bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-like.numel() // 4))
-    noise = torch.from_numpy(bits.view(np.int16))[: like.numel()].view(like.shape)
-    threshold = min(round(drop_probability * 2**16), 2**16 - 1) - 2**15
-    return torch.ge(noise, threshold, out=torch.empty(like.shape, dtype=like.dtype))
+    stock = _coin_flips(drop_probability, like.dtype, 2 ** max(23, like.numel().bit_length() + 1))
+    start = int(torch.randint(len(stock) - like.numel(), ()))
+    return stock[start : start + like.numel()].view(like.shape)
+
+
+@lru_cache(maxsize=8)
+def _coin_flips(drop_probability: float, dtype: torch.dtype, count: int) -> Tensor:
+    return (torch.rand(count, generator=torch.Generator().manual_seed(0)) >= drop_probability).to(dtype)
 
 
 class CheapDropout(nn.Dropout):
