@@ -4,14 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from robustqa.classification.classifier import Classifier
     from robustqa.errors import InputError
     from robustqa.qa.decoding import Span
     from robustqa.qa.reader import Reader
 
-__all__ = ["InputError", "Reader", "Span"]
+__all__ = ["Classifier", "InputError", "Reader", "Span"]
 
 # Lazy, so that the command line can answer without importing torch.
-_HOMES = {"InputError": "robustqa.errors", "Reader": "robustqa.qa.reader", "Span": "robustqa.qa.decoding"}
+_HOMES = {
+    "Classifier": "robustqa.classification.classifier",
+    "InputError": "robustqa.errors",
+    "Reader": "robustqa.qa.reader",
+    "Span": "robustqa.qa.decoding",
+}
 
 
 def __getattr__(name: str) -> Any:

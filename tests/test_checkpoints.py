@@ -9,19 +9,40 @@ from transformers import AutoModelForQuestionAnswering
 from robustqa import InputError, Reader
 from robustqa.training.checkpoint import save_learner
 from robustqa.training.run_folder import RunFolder
-from tests.tiny import ROOT, SAMPLE, TARGETS, all_rows, byte_pairs, load, sample, save_tiny_model
+from tests.tiny import (
+    ROOT,
+    SAMPLE,
+    TARGETS,
+    all_rows,
+    byte_pairs,
+    labelled_texts,
+    load,
+    sample,
+    save_tiny_model,
+    write_texts,
+)
 
 FORMAT_1 = ROOT / "tests" / "formats" / "run-1"
+FORMAT_2 = ROOT / "tests" / "formats" / "run-2"
 
 
-def test_a_run_of_format_1_still_opens_with_the_same_scores(cli, tmp_path):
+def test_a_run_of_format_1_still_opens_with_the_same_scores(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("robustqa.qa.decoding.splits_word", lambda *_: False)  # its scores let a span split a word
     flags = ["--data-dir", SAMPLE, "--eval-split", "val", "--eval-datasets", TARGETS, "--precision", "fp32", "--json"]
     result = cli("evaluate", "--model", FORMAT_1, "--save-dir", tmp_path, *flags)
     saved = RunFolder(FORMAT_1).summary().best.scores
     assert saved.pooled["F1"] > 25
     for name, scores in json.loads(result.out)["datasets"].items():
         assert scores["F1"] == pytest.approx(saved.datasets[name]["F1"])
-    assert "+0.0 (+0.0 to +0.0)" in cli("compare", FORMAT_1, FORMAT_1).out
+    assert "+0.0 (+0.0 to +0.0)" in cli("compare", FORMAT_1, FORMAT_1, "--output", tmp_path / "page.html").out
+    assert "did not record its errors" in (tmp_path / "page.html").read_text()
+
+
+def test_a_run_of_format_2_still_opens_with_the_same_scores(cli, tmp_path):
+    write_texts(tmp_path / "topics.jsonl", *labelled_texts(10, 1))
+    flags = ["--model", FORMAT_2, "--save-dir", tmp_path, "--precision", "fp32", "--json"]
+    scores = json.loads(cli("evaluate", tmp_path / "topics.jsonl", *flags).out)["datasets"]["topics"]
+    assert scores == pytest.approx(RunFolder(FORMAT_2).summary().best.scores.datasets["topics"] | {"n": 30})
 
 
 @pytest.mark.parametrize("model_type", ["distilbert", "roberta"])
@@ -58,7 +79,7 @@ def drop_first_weight(path):
 @pytest.mark.parametrize(
     ("damage", "expected"),
     [
-        (lambda folder: edit_manifest(folder, format=2), "format 2 is newer"),
+        (lambda folder: edit_manifest(folder, format=99), "format 99 is newer"),
         (lambda folder: edit_manifest(folder, task="classification"), "for the task 'classification'"),
         (lambda folder: halve(folder / "config.json"), "not valid JSON"),
         (lambda folder: halve(folder / "model.safetensors"), "cannot load"),

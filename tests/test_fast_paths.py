@@ -7,7 +7,7 @@ from transformers import AutoModelForQuestionAnswering
 from robustqa.encoder import packed
 from robustqa.encoder.backbone import Encoder
 from robustqa.encoder.hardware import Hardware
-from robustqa.encoder.kernels import CheapDropout, keep_mask, packed_attention
+from robustqa.encoder.kernels import CheapDropout, OneDnnLinear, keep_mask, packed_attention
 from robustqa.meta.inference import logits_by_example
 from robustqa.training.settings import Recipe
 from robustqa.training.trainer import Trainer
@@ -109,6 +109,13 @@ def test_micro_batches_add_up_to_the_whole_batch(tmp_path):
         Trainer(learner, {"a": learner.task.features(sample())}, Recipe(mode="baseline")).update.backward(0)
         gradients.append([weight.grad.to_dense() for weight in learner.parameters()])
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
+
+
+def test_the_onednn_linear_layer_equals_the_plain_one():
+    layer, vectors = OneDnnLinear(5, 7), torch.randn(2, 3, 5, requires_grad=True)
+    outputs = layer(vectors), torch.nn.Linear.forward(layer, vectors)
+    torch.testing.assert_close(*outputs)
+    torch.testing.assert_close(*(torch.autograd.grad(out.square().sum(), (vectors, layer.weight)) for out in outputs))
 
 
 def test_dropout_has_the_right_rate_scale_gradient_and_seed():

@@ -92,20 +92,20 @@ class TestCache:
         self.assert_same_as_in_memory(Windower(word_pieces(), 32, 8), [moved, *sample()[1:]])
         self.assert_same_as_in_memory(Windower(word_pieces(), 32, 4), sample())
         self.assert_same_as_in_memory(Windower(byte_pairs(), 32, 8), sample())
-        assert len(list(cache_folder().iterdir())) == 4
+        assert len(list(cache_folder().glob("*.arrow"))) == 4
 
     def test_is_reused_unless_refreshed(self):
         windower = Windower(word_pieces(), 32, 8)
         files = []
         for refresh in (False, False, True):
             cached_features(windower, sample(), refresh)
-            files.append(next(cache_folder().iterdir()).stat().st_ino)
+            files.append(next(cache_folder().glob("*.arrow")).stat().st_ino)
         assert files[0] == files[1] != files[2]
 
     @pytest.mark.parametrize("kept", [0, 0.01, 0.5])
     def test_is_rebuilt_when_cut_short(self, kept):
         windower = Windower(word_pieces(), 32, 8)
         cached_features(windower, sample(), False)
-        (path,) = cache_folder().iterdir()
+        (path,) = cache_folder().glob("*.arrow")
         path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
         self.assert_same_as_in_memory(windower, sample())

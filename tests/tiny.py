@@ -1,6 +1,8 @@
 """Tiny random models, and the data to run them on."""
 
+import csv
 import json
+import random
 import string
 from functools import cache
 from pathlib import Path
@@ -86,3 +88,28 @@ def all_rows(learner, examples):
 
 def history(run):
     return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+
+
+TOPICS = {"water": "river lake bridge", "food": "bread flour salt", "tools": "pump valve bolt"}
+
+
+def labelled_texts(per_class, seed=0, labels=tuple(TOPICS)):
+    """Texts that a few words give away, and their labels."""
+    rng = random.Random(seed)
+    classes = [number for _ in range(per_class) for number in range(len(labels))]
+    words = [text.split() for text in TOPICS.values()]
+    texts = [" ".join([*rng.choices(words[number], k=6), str(rng.randrange(1000))]) for number in classes]
+    return texts, [labels[number] for number in classes]
+
+
+def write_texts(path, texts, labels):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    rows = [{"sentence1": text, "label": label} for text, label in zip(texts, labels, strict=True)]
+    path.write_text(json.dumps(rows) if path.suffix == ".json" else "".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def write_csv(path, rows):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(rows)
+    return path

@@ -3,15 +3,27 @@
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from tqdm import tqdm
+
+from robustqa.errors import InputError
 
 
 class _AboveProgressBars(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         tqdm.write(self.format(record), file=sys.stderr)
+
+
+class _ToFile(logging.FileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A full disk ends the command with one line, where logging would print a traceback and go on."""
+        raise InputError(f"{self.baseFilename}: cannot write: {sys.exception()}")
+
+    def close(self) -> None:
+        with suppress(OSError):  # the same failure, on the same bytes
+            super().close()
 
 
 @contextmanager
@@ -36,5 +48,5 @@ def console_log() -> Iterator[None]:
 
 @contextmanager
 def file_log(path: Path) -> Iterator[None]:
-    with _logging_to(logging.FileHandler(path, encoding="utf-8"), "[%(asctime)s] %(message)s"):
+    with _logging_to(_ToFile(path, encoding="utf-8"), "[%(asctime)s] %(message)s"):
         yield

@@ -21,6 +21,8 @@ _NOT_APPLICABLE = {"mode", "resume", "do_eval", "sub_file"}
 def run(flags: ExperimentFlags, given: Mapping[str, Any]) -> None:
     if refused := sorted(_NOT_APPLICABLE & given.keys()):
         raise InputError(f"--{refused[0].replace('_', '-')}: not for `experiment`; use it with one run")
+    if flags.task != "qa":
+        raise InputError("`experiment` is for QA; `benchmark` compares classifiers")
     first = {name: value for name, value in given.items() if name in TrainFlags.model_fields}
     second = first | {
         "train_dir": flags.finetune_dir,

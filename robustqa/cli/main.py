@@ -1,22 +1,27 @@
 """The `robustqa` command."""
 
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic_settings import BaseSettings, CliSettingsSource, SettingsError
 
 from robustqa.cli import flags
 from robustqa.cli.presets import resolve
 from robustqa.errors import InputError, first_line
-from robustqa.training.settings import Settings
 
 # Each command's flags, and the module of this package whose `run` carries it out.
-COMMANDS: dict[str, tuple[type[Settings], str]] = {
+COMMANDS: dict[str, tuple[type[BaseModel], str]] = {
     "train": (flags.TrainFlags, "train"),
     "finetune": (flags.FinetuneFlags, "train"),
     "evaluate": (flags.EvaluateFlags, "evaluate"),
+    "predict": (flags.PredictFlags, "predict"),
+    "export": (flags.ExportFlags, "export"),
+    "benchmark": (flags.BenchmarkFlags, "benchmark"),
+    "analyse": (flags.AnalyseFlags, "analyse"),
     "experiment": (flags.ExperimentFlags, "experiment"),
     "compare": (flags.CompareFlags, "compare"),
     "download": (flags.DownloadFlags, "download"),
@@ -37,10 +42,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         flags_class, module = COMMANDS[command]
         given = _parse(command, flags_class, rest)
         checked = resolve(flags_class, given)
-        from robustqa.cli.console import console_log
+        from robustqa.cli.processes import one_voice
 
-        with console_log():
+        with one_voice(command, checked):
             import_module(f"robustqa.cli.{module}").run(checked, given)
+    except BrokenPipeError:  # the reader of our output, such as `head`, has all that it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (InputError, OSError) as error:
         cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
         print(f"robustqa: error: {' '.join(str(cause).splitlines())}", file=sys.stderr)
@@ -51,7 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _parse(command: str, flags_class: type[Settings], arguments: list[str]) -> dict[str, Any]:
+def _parse(command: str, flags_class: type[BaseModel], arguments: list[str]) -> dict[str, Any]:
     """Only the flags that were given, still unchecked."""
     parser_class = type(command, (flags_class, BaseSettings), {"__doc__": flags_class.__doc__, "__module__": __name__})
     try:
@@ -62,6 +70,8 @@ def _parse(command: str, flags_class: type[Settings], arguments: list[str]) -> d
             cli_implicit_flags="toggle",
             cli_hide_none_type=True,
             cli_exit_on_error=False,
+            # "null" unsets a flag, but to `predict` it is a word like any other.
+            cli_parse_none_str="\0" if command == "predict" and not {"-h", "--help"} & set(arguments) else "null",
         )
         return {name.replace("-", "_"): value for name, value in source(args=arguments)().items()}
     except SettingsError as error:

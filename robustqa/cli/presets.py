@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
+from robustqa.classification import recipes
 from robustqa.cli.flags import SQUAD_MODEL
+from robustqa.cli.tasks import choose_task, foreign_options
 from robustqa.errors import InputError, describe
-from robustqa.training.settings import FAST_FINETUNING, Settings
+from robustqa.training.settings import FAST_FINETUNING
 
-F = TypeVar("F", bound=Settings)
+F = TypeVar("F", bound=BaseModel)
 
 _SMALL_EPISODES = {"inner_steps": 3, "tasks_per_update": 3}
 _LARGE = {"projection_layers": 6}
@@ -23,22 +25,49 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     },
     "large": {"train": _LARGE, "finetune": _LARGE},
     "report": {"train": _REPORT, "finetune": _REPORT},
+    "full": {"train": {"num_epochs": 3, "eval_every": 100, "save_minutes": 15}},
 }
+_BY_TASK = {
+    "qa": PRESETS,
+    "classification": {name: PRESETS[name] for name in ("large", "report")} | recipes.PRESETS,
+}
+_DEFAULTS = {"qa": {}, "classification": recipes.DEFAULTS}
 
 
 def resolve(flags_class: type[F], given: Mapping[str, Any]) -> F:
     """Check the given flags, and fill in the others."""
     flags = _validate(flags_class, given)
-    presets = getattr(flags, "preset", [])
+    if "task" in flags_class.model_fields and "model" in flags_class.model_fields:
+        given = {"task": choose_task(flags, given), **given}
+        flags = _validate(flags_class, given)
+        _refuse_other_tasks_flags(flags, given["task"])
+    defaults = _DEFAULTS[getattr(flags, "task", "qa")].get(getattr(flags, "command", ""), {})
+    known = {name: value for name, value in defaults.items() if name in flags_class.model_fields}
+    return _validate(flags_class, known | asked_for(flags, given))
+
+
+def asked_for(flags: BaseModel, given: Mapping[str, Any]) -> dict[str, Any]:
+    """What the presets and the given flags say, without any default."""
+    task, presets = getattr(flags, "task", "qa"), getattr(flags, "preset", [])
     chosen: dict[str, Any] = {}
     for preset in presets:
-        chosen |= PRESETS[preset].get(getattr(flags, "command", ""), {})
-    if "num_epochs" in given:
-        chosen.pop("max_examples", None)  # a preset's budget must not cut short the epochs that were asked for
-    if "report" in presets and "lr" in flags_class.model_fields:
-        rate = _validate(flags_class, {**chosen, **given}).model_dump()["lr"]
-        chosen |= {"inner_lr": rate, "head_lr": rate}  # the report has one rate for everything
-    return _validate(flags_class, {**chosen, **given})
+        if preset not in _BY_TASK[task]:
+            raise InputError(f"--preset {preset}: not for the task {task}")
+        chosen |= _BY_TASK[task][preset].get(getattr(flags, "command", ""), {})
+    if "num_epochs" in given:  # a preset's bounds must not change the epochs that were asked for
+        chosen.pop("max_examples", None)
+        chosen |= {"min_steps": 0} if "min_steps" in type(flags).model_fields else {}
+    if "report" in presets and "lr" in type(flags).model_fields:
+        rate = given.get("lr", chosen.get("lr", type(flags).model_fields["lr"].default))
+        chosen |= {"lr": rate, "inner_lr": rate, "head_lr": rate}  # the report has one rate for everything
+    return {**chosen, **given}
+
+
+def _refuse_other_tasks_flags(flags: BaseModel, task: str) -> None:
+    fields = type(flags).model_fields
+    for name in foreign_options(task) & fields.keys():
+        if getattr(flags, name) != fields[name].default:
+            raise InputError(f"--{name.replace('_', '-')}: not for the task {task}")
 
 
 def _validate(flags_class: type[F], values: Mapping[str, Any]) -> F:

@@ -9,6 +9,11 @@ from robustqa.errors import InputError
 
 E = TypeVar("E", bound=Example)
 Datasets = Mapping[str, Sequence[E]]
+EVERY_FILE = "*"
+
+
+def dataset_name(path: Path) -> str:
+    return Path(path.name.removesuffix(".gz")).stem
 
 
 def read_datasets(folder: Path, names: Sequence[str], read: Callable[[Path], Sequence[E]]) -> Datasets[E]:
@@ -16,9 +21,12 @@ def read_datasets(folder: Path, names: Sequence[str], read: Callable[[Path], Seq
     if not folder.is_dir():
         raise InputError(f"{folder}: no such data folder; `robustqa download` fetches the data, or use --data-dir")
     files = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
+    if list(names) == [EVERY_FILE]:
+        names = list(dict.fromkeys(dataset_name(path) for path in files)) or names
     paths = {}
     for name in names:
-        matches = [path for path in files if path.name == name] or [path for path in files if path.stem == name]
+        matches = [path for path in files if path.name == name]
+        matches = matches or [path for path in files if name in (path.stem, dataset_name(path))]
         if not matches:
             held = ", ".join(path.name for path in files) or "nothing; `robustqa download` fetches the data"
             raise InputError(f"{folder}: unknown dataset {name!r}; the folder holds {held}")

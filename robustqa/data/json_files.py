@@ -6,29 +6,46 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from robustqa.data.atomic import move_into_place, writing
+from robustqa.data.limits import require_size
 from robustqa.errors import InputError, describe, first_line
 
 T = TypeVar("T")
 
 
+def parse_json(text: str | bytes, source: str, line: int | None = None) -> Any:
+    """`line` is the text's line in a JSON Lines file."""
+    place = source if line is None else f"{source}: line {line}"
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        place = f"{source}: line {line or error.lineno}, column {error.colno}"
+        raise InputError(f"{place}: not valid JSON ({error.msg})") from None
+    except UnicodeDecodeError as error:
+        raise InputError(f"{place}: byte {error.start}: not Unicode text; save the file as UTF-8 JSON") from None
+    except RecursionError:
+        raise InputError(f"{place}: the JSON is nested too deeply") from None
+    except ValueError as error:
+        raise InputError(f"{place}: {first_line(error)}") from None
+
+
+def validated(content: Any, schema: type[T], source: str) -> T:
+    try:
+        return TypeAdapter(schema).validate_python(content)
+    except ValidationError as error:
+        raise InputError(f"{source}: {describe(error)}".removeprefix(": ")) from None
+
+
 def read_json(path: Path, schema: type[T]) -> T:
     try:
-        return TypeAdapter(schema).validate_python(json.loads(path.read_bytes()))
+        require_size(path, path.stat().st_size)
+        return validated(parse_json(path.read_bytes(), str(path)), schema, str(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}: line {error.lineno}, column {error.colno}: not valid JSON ({error.msg})") from None
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: byte {error.start}: not Unicode text; save the file as UTF-8 JSON") from None
-    except RecursionError:
-        raise InputError(f"{path}: the JSON is nested too deeply") from None
-    except ValidationError as error:
-        raise InputError(f"{path}: {describe(error)}") from None
-    except ValueError as error:
-        raise InputError(f"{path}: {first_line(error)}") from None
 
 
 def write_json(path: Path, content: Any, indent: int | None = 2) -> None:
     partial = path.with_name(f".{path.name}.partial")
-    partial.write_text(json.dumps(content, indent=indent, ensure_ascii=False) + "\n", encoding="utf-8")
-    partial.replace(path)
+    with writing(path):
+        partial.write_text(json.dumps(content, indent=indent, ensure_ascii=False) + "\n", encoding="utf-8")
+        move_into_place(partial, path)

@@ -2,8 +2,10 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
+
+from robustqa.data.words import splits_word
 
 
 class Example(Protocol):
@@ -24,49 +26,94 @@ class Example(Protocol):
         """Whether its label can be trained on."""
 
 
+Label = str | int | float | bool
+
+
+def _fingerprint(text: str) -> int:
+    """A 63-bit number that is the same in every file and process."""
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 1
+
+
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """A gold answer. `start` is None where the passage lacks the text: it can be scored, but not trained on."""
+    """A gold answer. `start` is None where the passage lacks the text: it can be scored, but not trained on.
+
+    Given without an offset, it may be at any of its occurrences, and `other_spans` holds the rest of them.
+    """
 
     text: str
     start: int | None
     mended: bool = False
+    other_spans: tuple[tuple[int, int], ...] = field(default=(), compare=False)
 
     @classmethod
     def locate(cls, text: str, context: str, claimed_start: int | None = None) -> "Answer":
-        """Trust the claimed offset if the text is there, else take the best occurrence of the text."""
+        """Trust the claimed offset if the text is there, else find the text, whatever its case and white space."""
         stripped = text.strip()
         claimed = claimed_start is not None and claimed_start >= 0
         start = max(claimed_start or 0, 0) + len(text) - len(text.lstrip())
         if claimed and stripped and context[start : start + len(stripped)].lower() == stripped.lower():
             return cls(stripped, start)
-        occurrences = list(re.finditer(re.escape(stripped), context, re.IGNORECASE)) if stripped else []
+        pattern = r"\s+".join(map(re.escape, stripped.split()))
+        occurrences = list(re.finditer(pattern, context, re.IGNORECASE)) if stripped else []
         if not occurrences:
             return cls(stripped, None)
 
-        def rank(match: re.Match[str]) -> tuple[bool, bool, int]:
-            inside_word = context[match.start() - 1 : match.start()].isalnum() or context[match.end() :][:1].isalnum()
-            return inside_word, match.group() != stripped, abs(match.start() - start)
+        def flaws(match: re.Match[str]) -> tuple[bool, bool]:
+            inside_word = splits_word(context, match.start()) or splits_word(context, match.end())
+            return inside_word, match.group().split() != stripped.split()
 
-        return cls(stripped, min(occurrences, key=rank).start(), mended=claimed)
+        best = min(occurrences, key=lambda match: (flaws(match), abs(match.start() - start)))
+        others = [match.span() for match in occurrences if match is not best and flaws(match) == flaws(best)]
+        found = stripped if len(best.group()) == len(stripped) else best.group()
+        return cls(found, best.start(), claimed or best.group() != stripped, () if claimed else tuple(others))
+
+    @property
+    def spans(self) -> tuple[tuple[int, int], ...]:
+        return () if self.start is None else ((self.start, self.start + len(self.text)), *self.other_spans)
 
 
 @dataclass(frozen=True, slots=True)
 class QAExample:
+    """`impossible` says that the passage holds no answer. Without that or an answer, the example is unlabelled."""
+
     id: str
     question: str
     context: str
     answers: tuple[Answer, ...] = ()
+    impossible: bool = False
 
     @property
     def group(self) -> int:
-        """The passage, as a 63-bit number that is the same in every file and process."""
-        return int.from_bytes(hashlib.blake2b(self.context.encode(), digest_size=8).digest()) >> 1
+        """The passage."""
+        return _fingerprint(self.context)
 
     @property
     def labelled(self) -> bool:
-        return bool(self.answers)
+        return bool(self.answers) or self.impossible
 
     @property
     def teachable(self) -> bool:
-        return any(answer.start is not None for answer in self.answers)
+        return self.impossible or any(answer.start is not None for answer in self.answers)
+
+
+@dataclass(frozen=True, slots=True)
+class TextExample:
+    """A text, or a pair of texts, to classify."""
+
+    id: str
+    first: str
+    second: str | None = None
+    label: Label | None = None
+
+    @property
+    def group(self) -> int:
+        return _fingerprint(f"{self.first}\0{self.second or ''}")
+
+    @property
+    def labelled(self) -> bool:
+        return self.label is not None
+
+    @property
+    def teachable(self) -> bool:
+        return self.labelled

@@ -1,30 +1,14 @@
-"""Examples given as Python mappings."""
+"""Examples given as Python data."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
-
-from robustqa.data.records import Answer, QAExample
-from robustqa.data.squad import FilledText
-from robustqa.errors import InputError, describe
-
-
-class _Row(BaseModel):
-    question: FilledText
-    context: FilledText
-    answer: FilledText | None = None
-    answer_start: int | None = None
+from robustqa.data.layout import Layout
+from robustqa.data.questions import questions_in
+from robustqa.data.records import QAExample
+from robustqa.data.table import table_of_python
 
 
-def examples_from_rows(rows: Iterable[Mapping[str, Any]]) -> list[QAExample]:
-    """Each example's id is its index."""
-    examples = []
-    for index, given in enumerate(rows):
-        try:
-            row = _Row.model_validate(given)
-        except ValidationError as error:
-            raise InputError(f"example {index}: {describe(error)}") from None
-        answers = () if row.answer is None else (Answer.locate(row.answer, row.context, row.answer_start),)
-        examples.append(QAExample(str(index), row.question, row.context, answers))
-    return examples
+def examples_from_rows(rows: Iterable[Mapping[str, Any]], layout: Layout | None = None) -> list[QAExample]:
+    """From mappings, a pandas frame or a `datasets.Dataset`. Without an id column, an example's id is its index."""
+    return list(questions_in(table_of_python(rows), layout or Layout()))

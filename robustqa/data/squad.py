@@ -1,13 +1,14 @@
 """SQuAD JSON, the form in which the RobustQA course ships its data."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, NotRequired
 
 from pydantic import AfterValidator, Field
 from typing_extensions import TypedDict
 
-from robustqa.data.json_files import read_json, write_json
+from robustqa.data.json_files import read_json, validated, write_json
+from robustqa.data.limits import MAX_TEXT_CHARACTERS
 from robustqa.data.records import Answer, QAExample
 from robustqa.errors import InputError
 
@@ -15,6 +16,8 @@ from robustqa.errors import InputError
 def _not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("the text is empty or blank")
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise ValueError(f"the text is over the limit of {MAX_TEXT_CHARACTERS:,} characters")
     return text
 
 
@@ -32,6 +35,7 @@ class _Question(TypedDict):
     id: FilledText
     question: FilledText
     answers: NotRequired[list[_Answer]]
+    is_impossible: NotRequired[bool]
 
 
 class _Paragraph(TypedDict):
@@ -57,6 +61,7 @@ def read_squad(path: Path) -> list[QAExample]:
                 Answer.locate(answer["text"], paragraph["context"], answer.get("answer_start"))
                 for answer in question.get("answers", [])
             ),
+            question.get("is_impossible", False) and not question.get("answers"),
         )
         for article in read_json(path, _File)["data"]
         for paragraph in article["paragraphs"]
@@ -65,6 +70,15 @@ def read_squad(path: Path) -> list[QAExample]:
     if not examples:
         raise InputError(f"{path}: the file holds no questions")
     return examples
+
+
+def squad_rows(source: str, content: Any) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each question as a flat row, with its place."""
+    for article in validated(content, _File, source)["data"]:
+        for paragraph in article["paragraphs"]:
+            for question in paragraph["qas"]:
+                answers = question.get("answers") or None  # only `is_impossible` says that there is none to find
+                yield f"id {question['id']!r}", {**question, "context": paragraph["context"], "answers": answers}
 
 
 def write_squad(path: Path, examples: Iterable[QAExample]) -> None:
@@ -77,6 +91,7 @@ def write_squad(path: Path, examples: Iterable[QAExample]) -> None:
         ]
         questions.setdefault(example.context, []).append(
             {"id": example.id, "question": example.question, "answers": answers}
+            | ({"is_impossible": True} if example.impossible else {})
         )
     articles = [
         {"title": context[:50], "paragraphs": [{"context": context, "qas": qas}]} for context, qas in questions.items()

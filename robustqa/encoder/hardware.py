@@ -3,11 +3,12 @@
 import ctypes
 import os
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from accelerate import PartialState
 
+from robustqa.encoder.team import Team
 from robustqa.errors import InputError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
@@ -17,21 +18,25 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 class Hardware:
     device: torch.device
     precision: str
+    team: Team = field(default_factory=Team)
 
     @classmethod
-    def choose(cls, device: str = "auto", precision: str = "auto") -> "Hardware":
-        """By default accelerate's device, with bf16 only where it is native: emulated, it is slower than fp32."""
+    def choose(cls, device: str = "auto", precision: str = "auto", together: bool = False) -> "Hardware":
+        """By default accelerate's device, with bf16 only where it is native: emulated, it is slower than fp32.
+
+        `together` shares the work with the job's other processes, which must all make the same calls.
+        """
         if device not in ("auto", "cpu", "cuda") or precision not in ("auto", "bf16", "fp32"):
             raise InputError(f"device {device!r}, precision {precision!r}: use auto, cpu or cuda; auto, bf16 or fp32")
         if device == "cuda" and not torch.cuda.is_available():
             raise InputError("--device cuda: PyTorch finds no CUDA device")
-        state = PartialState()
-        if state.num_processes > 1:
-            raise InputError("several processes are not supported; run one")
-        chosen = state.device if device == "auto" else torch.device(device)
+        launched = int(os.environ.get("WORLD_SIZE", 1)) > 1
+        # Unless told that they are on the CPU, accelerate leaves launched processes unaware of each other.
+        state = PartialState(cpu=launched and (device == "cpu" or not torch.accelerator.is_available()))
+        chosen = state.device if device in ("auto", state.device.type) else torch.device(device)
         if precision == "auto":
             precision = "bf16" if has_native_bf16(chosen) else "fp32"
-        return cls(chosen, precision)
+        return cls(chosen, precision, Team(state.process_index, state.num_processes) if together else Team())
 
     def autocast(self) -> torch.autocast:
         """Enter anew for each forward pass: autocast keeps its casts of the weights until it exits."""

@@ -31,8 +31,10 @@ class PackedEncoder(Encoder):
         self._cached_bytes = 0
 
     def train_only(self, top_layers: int | None) -> None:
+        before = self.frozen_layers
         super().train_only(top_layers)
-        self._frozen_outputs, self._cached_bytes = {}, 0
+        if self.frozen_layers != before:
+            self._frozen_outputs, self._cached_bytes = {}, 0
 
     def forward(self, rows: Sequence[Row]) -> Tensor:
         """Returns [tokens, width]."""

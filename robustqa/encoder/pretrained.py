@@ -43,16 +43,19 @@ def loading(source: str) -> Iterator[None]:
         raise InputError(f"{source}: cannot load the model: {first_line(error)}") from None
 
 
-def load_stock_model(source: str, auto_class: Any, head_name: str) -> tuple[PreTrainedModel, nn.Linear | None]:
+def load_stock_model(
+    source: str, auto_class: Any, head_name: str, revision: str | None = None
+) -> tuple[PreTrainedModel, nn.Linear | None]:
     """The backbone, and the output layer of that name if the checkpoint holds a trained one."""
     with loading(source):
         model, report = auto_class.from_pretrained(
-            source, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+            source, revision=revision, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
         )
     if not hasattr(model.base_model, "embeddings"):
         raise InputError(f"{source}: a {model.config.model_type} model is not a BERT-like encoder")
     missing = sorted(report["missing_keys"])
-    lost = [key for key in missing if key.startswith(f"{model.base_model_prefix}.") and ".pooler." not in key]
+    prefix = "" if model.base_model is model else f"{model.base_model_prefix}."
+    lost = [key for key in missing if key.startswith(prefix) and "pooler." not in key]
     if lost:
         raise InputError(f"{source}: the checkpoint lacks {len(lost)} of the encoder's weights, such as {lost[0]}")
     return model.base_model, None if f"{head_name}.weight" in missing else getattr(model, head_name, None)

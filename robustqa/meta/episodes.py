@@ -33,7 +33,7 @@ def split_by_group(features: Features[Any], rng: np.random.Generator) -> tuple[F
     groups = np.unique(features.groups)
     free = np.setdiff1d(groups, features.groups[class_balanced(features.classes, 0, rng)])
     if not len(free):
-        raise InputError("an episode needs usable examples from two or more passages in each task")
+        raise InputError("an episode needs usable examples from two or more passages or texts in each task")
     chosen = rng.permutation(free)[: max(1, round(_QUERY_SHARE * len(groups)))]
     in_query = np.isin(features.groups, chosen)
     return features.select(np.flatnonzero(~in_query)), features.select(np.flatnonzero(in_query))

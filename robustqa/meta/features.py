@@ -1,7 +1,7 @@
 """A dataset as encoder rows, with the little that sampling needs to know of each row."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -17,13 +17,14 @@ class Features(Generic[R]):
     """Every array is [rows]. An example's rows are adjacent.
 
     `owners` is each row's example, `groups` that example's group, and `classes` the class that the row can show
-    to the generator, or NO_CLASS.
+    to the generator, or NO_CLASS. `negatives` lists the examples that rightly have no class in any row.
     """
 
     fetch: Callable[[int], R]
     owners: Ints
     groups: Ints
     classes: Ints
+    negatives: Sequence[int] = field(default=(), kw_only=True)
 
     def __len__(self) -> int:
         return len(self.owners)

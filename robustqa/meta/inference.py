@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from robustqa.errors import InputError
 from robustqa.meta.features import Features
 from robustqa.meta.learner import Learner
 
@@ -20,7 +21,8 @@ def logits_by_example(
     """Each example's rows and their logits, in the examples' order, with the named dataset's head."""
     learner.eval()
     starts = np.flatnonzero(np.diff(features.owners, prepend=-1))
-    for chunk in np.split(starts, np.flatnonzero(np.diff(starts // _ROWS_SORTED_TOGETHER)) + 1):
+    together = _ROWS_SORTED_TOGETHER * learner.encoder.hardware.team.size
+    for chunk in np.split(starts, np.flatnonzero(np.diff(starts // together)) + 1):
         if not len(chunk):
             return
         end = int(np.searchsorted(features.owners, features.owners[chunk[-1]], side="right"))
@@ -33,7 +35,13 @@ def logits_by_example(
 @torch.no_grad()
 def _logits(learner: Learner, rows: list[Any], head: Tensor | None) -> list[Tensor]:
     logits: dict[int, Tensor] = {}
-    for indices in learner.encoder.passes([len(row) for row in rows]):
+    team = learner.encoder.hardware.team
+    own = team.share(range(len(rows)))
+    for places in learner.encoder.passes([len(rows[index]) for index in own]):
+        indices = [own[place] for place in places]
         batch = [rows[index] for index in indices]
         logits.update(zip(indices, learner.task.split_logits(learner(batch, head).logits.cpu(), batch), strict=True))
+    logits = team.merge(logits)
+    if not torch.cat([row.flatten() for row in logits.values()]).isfinite().all():
+        raise InputError("the model's output is not finite: its weights are damaged, or its --lr was too high")
     return [logits[index] for index in range(len(rows))]

@@ -66,9 +66,9 @@ class FastWeights:
     def _loss_shares(self, batch: Sequence[Row]) -> Iterator[Tensor]:
         """Each micro-batch's share of the batch's mean loss."""
         weights = {name: weight for name, weight in self._fast.items() if name != _HEAD}
-        for rows in self._learner.micro_batches(batch):
-            output = functional_call(self._learner, weights, (rows, self._fast[_HEAD]))
-            yield self._learner.task.losses(output, rows).sum() / len(batch)
+        learner, head = self._learner, self._fast[_HEAD]
+        for share in learner.loss_shares(batch, lambda rows: functional_call(learner, weights, (rows, head))):
+            yield share / len(batch)
 
     def _cleared_gradients(self) -> dict[str, Tensor]:
         """The buffers that the next backward passes add into."""

@@ -1,6 +1,6 @@
 """The network: an encoder under a plain output layer, a generated one, or both."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -9,7 +9,9 @@ from torch import Tensor, nn
 from robustqa.encoder.backbone import EMBEDDINGS, Encoder
 from robustqa.encoder.batching import Row
 from robustqa.encoder.kernels import with_filler
-from robustqa.meta.generator import PROJECTION_WIDTH, ClassMeans, Mlp
+from robustqa.encoder.origin import Origin
+from robustqa.meta.generator import PROJECTION_WIDTH, Attention, ClassAttention, ClassMeans, Mlp, start_as_prototypes
+from robustqa.meta.hooks import Hooks
 from robustqa.meta.step_sizes import StepSizes
 from robustqa.meta.task import Output, Task
 
@@ -28,6 +30,9 @@ class Leopard(nn.Module):
         super().__init__()
         self.projection = Mlp(encoder.width, PROJECTION_WIDTH, projection_layers, init)
         self.generator = Mlp(encoder.width, task.generator_width(PROJECTION_WIDTH), 2, init)
+        if init == "prototype":
+            start_as_prototypes(self.projection, self.generator)
+        self.attention: Attention | None = None
         self.gate = nn.Parameter(torch.zeros(())) if gated else None
         groups = [_encoder_group(depth) for depth in range(EMBEDDINGS, len(encoder.layers))]
         groups += [f"projection_{index}" for index in range(projection_layers)]
@@ -44,6 +49,7 @@ class Learner(nn.Module):
         self.plain_head = plain_head
         self.leopard: Leopard | None = None
         self.heads: dict[str | None, Tensor] = {}
+        self.origin: Origin | None = None
         self.to(self.device)
 
     @property
@@ -57,15 +63,32 @@ class Learner(nn.Module):
         return self.leopard
 
     @property
+    def hooks(self) -> Hooks:
+        return self.task if isinstance(self.task, Hooks) else Hooks()
+
+    @property
     def has_output_layer(self) -> bool:
         return self.plain_head is not None or self.leopard is not None
 
-    def add_plain_head(self) -> None:
+    def adopt(self, examples: Sequence[Any], generated: bool) -> None:
+        """Make ready to train on these examples, with generated heads or not. Call this before making features."""
+        if self.hooks.adopt(examples, generated):
+            self.plain_head, self.heads = None, {}
+            if not generated:
+                self.leopard = None
+            elif self.leopard:
+                self.leopard.gate = None
+
+    def add_plain_head(self) -> nn.Linear:
         self.plain_head = nn.Linear(self.encoder.width, self.task.output_count()).to(self.device)
+        return self.plain_head
 
     def add_generator(self, projection_layers: int = 2, init: str = "default") -> None:
         gated = self.plain_head is not None
         self.leopard = Leopard(self.task, self.encoder, projection_layers, gated, init).to(self.device)
+
+    def add_attention(self) -> None:
+        self.meta.attention = Attention(self.encoder.width).to(self.device)
 
     def head_for(self, dataset: str | None) -> Tensor | None:
         return self.heads.get(dataset, self.heads.get(None))
@@ -94,22 +117,48 @@ class Learner(nn.Module):
         for indices in self.encoder.passes([len(row) for row in rows]):
             yield [rows[index] for index in indices]
 
+    def loss_shares(self, batch: Sequence[Row], forward: Callable[[list[Any]], Output]) -> Iterator[Tensor]:
+        """Parts that add up to the sum of the batch's losses. Each can go backward before the next is computed."""
+        parts = list(self.micro_batches(batch))
+        if self.hooks.couples_rows and parts:
+            whole = Output(*(torch.cat(tensors) for tensors in zip(*map(forward, parts), strict=True)))
+            yield self.task.losses(whole, [row for rows in parts for row in rows]).sum()
+        else:
+            yield from (self.task.losses(forward(rows), rows).sum() for rows in parts)
+
+    @torch.no_grad()
+    def encode(self, rows: Sequence[Row]) -> tuple[Tensor, list[Any]]:
+        """The vectors [vectors, width] without dropout, and the rows in the order that they were taken."""
+        self.eval()
+        parts = list(self.micro_batches(rows))
+        return torch.cat([self._vectors(part) for part in parts]), [row for part in parts for row in part]
+
     def forward(self, rows: Sequence[Row], head: Tensor | None) -> Output:
         """One micro-batch. The output layers stay out of autocast: bf16 logits tie too often."""
-        vectors = self._vectors(rows)
-        plain = self.plain_head(vectors) if self.plain_head is not None else 0
+        return self.read_out(self._vectors(rows), head, self._mlp)
+
+    def read_out(
+        self, vectors: Tensor, head: Tensor | None, run: Callable[[Mlp, Tensor], Tensor] = Mlp.forward
+    ) -> Output:
+        """The output layers alone, on [..., width]."""
+        plain = self.plain_head(vectors) if self.plain_head is not None else vectors.new_zeros(())
         if head is None:
-            return Output(torch.as_tensor(plain), None)
-        projected = self._mlp(self.meta.projection, vectors)
+            return Output(plain, vectors)
+        projected = run(self.meta.projection, vectors)
         generated = self.task.logits(projected, head)
         return Output(generated if self.meta.gate is None else plain + self.meta.gate * generated, projected)
 
     def generate_head(self, support: Sequence[Row]) -> Tensor:
         """A head from support rows of every class. Gradients flow back to the generator and the encoder."""
-        means = ClassMeans()
+        attention, means, weighted = self.meta.attention, ClassMeans(), ClassAttention()
         for rows in self.micro_batches(support):
-            means.add(self._mlp(self.meta.generator, self._vectors(rows)), self.task.members(rows))
-        return self.task.write_head(means.result())
+            vectors = self._vectors(rows)
+            generated, members = self._mlp(self.meta.generator, vectors), self.task.members(rows)
+            if attention is None:
+                means.add(generated, members)
+            else:
+                weighted.add(generated, members, attention(vectors))
+        return self.task.write_head((means if attention is None else weighted).result())
 
     def _vectors(self, rows: Sequence[Row]) -> Tensor:
         return self.task.vectors(self.encoder(rows), rows)

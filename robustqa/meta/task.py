@@ -10,7 +10,7 @@ from robustqa.meta.features import Features
 
 
 class Output(NamedTuple):
-    """`logits` is [vectors, outputs]; `projected` is h(f(x)), [vectors, projection], where there is a generator."""
+    """`logits` is [vectors, outputs]; `projected` is what the output layer read: h(f(x)), or f(x) for a plain one."""
 
     logits: Tensor
     projected: Tensor | None

@@ -7,14 +7,19 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from robustqa.qa.windows import Window
+from robustqa.data.words import splits_word
+from robustqa.encoder.batching import Ints
+from robustqa.qa.windows import NO_ANSWER, Window
 
 Floats = NDArray[np.floating]
 
 
 @dataclass(frozen=True)
 class Span:
-    """`context[start:end] == text`. `score` is the span's probability among all the passage's candidate spans."""
+    """`context[start:end] == text`. `score` is the span's probability among all the passage's candidate spans.
+
+    A span with no text says that the passage holds no answer.
+    """
 
     text: str
     start: int
@@ -32,26 +37,25 @@ def best_spans(
     max_answer_tokens: int,
     top_k: int = 1,
     starter_faults: bool = False,
+    abstain_threshold: float | None = None,
 ) -> list[Span]:
     """Up to `top_k` distinct spans, best first, from each window's [length, 2] start and end logits.
 
-    A span's value is its start logit plus its end logit, in the window where that is highest.
+    A span's value is its start logit plus its end logit, in the window where that is highest. Over the threshold,
+    the first span is the empty one.
     """
-    token_count = windows[-1].first_token + len(windows[-1].offsets)
-    longest = min(max_answer_tokens, max(len(window.offsets) for window in windows))
-    values = np.full((token_count, longest), -np.inf)  # [first token, length - 1]
-    offsets = np.zeros((token_count, 2), dtype=int)
-    for window, window_logits in zip(windows, logits, strict=True):
-        if len(window.offsets):
-            tokens = slice(window.first_token, window.first_token + len(window.offsets))
-            offsets[tokens] = window.offsets
-            values[tokens] = np.maximum(values[tokens], _span_values(window, window_logits, longest, starter_faults))
+    values, offsets = _candidates(context, windows, logits, max_answer_tokens, starter_faults)
     if not np.isfinite(values).any():
         return []
     normaliser = values.max() + np.log(np.exp(values - values.max()).sum())
     spans: dict[tuple[int, int], Span] = {}
+    if abstain_threshold is not None:
+        lead = _no_answer_value(logits) - values.max() - abstain_threshold
+        normaliser += np.logaddexp(0, lead)  # the spans share what the chance of no answer leaves
+        if lead > 0:
+            spans[0, 0] = Span("", 0, 0, float(1 / (1 + np.exp(-lead))))
     while len(spans) < top_k:
-        first, extra = divmod(int(values.argmax()), longest)
+        first, extra = divmod(int(values.argmax()), values.shape[1])
         if values[first, extra] == -np.inf:
             break
         # Byte-level tokens can share a character, so two token spans can be one span of text.
@@ -61,6 +65,36 @@ def best_spans(
         )
         values[first, extra] = -np.inf
     return list(spans.values())
+
+
+def no_answer_lead(context: str, windows: Sequence[Window], logits: Sequence[Floats], max_answer_tokens: int) -> float:
+    """By how much giving no answer beats the best span."""
+    values, _ = _candidates(context, windows, logits, max_answer_tokens, False)
+    return _no_answer_value(logits) - float(values.max(initial=-1e4))
+
+
+def _no_answer_value(logits: Sequence[Floats]) -> float:
+    """The lowest of any window: one that holds the answer outvotes those that do not."""
+    return min(float(window_logits[NO_ANSWER].sum()) for window_logits in logits)
+
+
+def _candidates(
+    context: str, windows: Sequence[Window], logits: Sequence[Floats], max_answer_tokens: int, starter_faults: bool
+) -> tuple[Floats, Ints]:
+    """Each span's value [first token, length - 1], and each passage token's character range [tokens, 2]."""
+    token_count = windows[-1].first_token + len(windows[-1].offsets)
+    longest = min(max_answer_tokens, max(len(window.offsets) for window in windows))
+    values = np.full((token_count, longest), -np.inf)
+    offsets = np.zeros((token_count, 2), dtype=int)
+    for window, window_logits in zip(windows, logits, strict=True):
+        if len(window.offsets):
+            tokens = slice(window.first_token, window.first_token + len(window.offsets))
+            offsets[tokens] = window.offsets
+            values[tokens] = np.maximum(values[tokens], _span_values(window, window_logits, longest, starter_faults))
+    if token_count and not starter_faults:
+        starts, ends = (np.array([splits_word(context, at) for at in side]) for side in offsets.T.tolist())
+        values[starts[:, None] | sliding_window_view(np.append(ends, np.ones(longest - 1, bool)), longest)] = -np.inf
+    return values, offsets
 
 
 def _span_values(window: Window, logits: Floats, longest: int, starter_faults: bool) -> Floats:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import platformdirs
 import pyarrow as pa
+from filelock import FileLock
 from tqdm import tqdm
 
 from robustqa.data.records import QAExample
@@ -21,9 +22,9 @@ from robustqa.qa.windows import NO_ANSWER, Window, Windower
 
 log = logging.getLogger(__name__)
 
-_CACHE_VERSION = 1  # raise when the same text would give other windows
+_CACHE_VERSION = 2  # raise when the same text would give other windows
 _EXAMPLES_AT_ONCE = 1000
-_LISTS = ("input_ids", "type_ids", "offsets")
+_LISTS = ("input_ids", "type_ids", "offsets", "other_answers")
 _NUMBERS = ("passage_at", "first_token", "start", "end")
 
 
@@ -38,23 +39,20 @@ def cached_features(windower: Windower, examples: Sequence[QAExample], refresh: 
     from datasets import Dataset  # slow to import, and the Reader never needs it
 
     path = cache_folder() / f"{_content_key(windower, examples)}.arrow"
-    if refresh or not path.exists():
-        _write(path, windower, examples)
-    try:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):  # one run builds it, and the others wait
+        damaged = path.exists() and not refresh and not _intact(path)
+        if damaged:
+            log.warning("Rebuilding the damaged feature cache %s", path)
+        if refresh or damaged or not path.exists():
+            _write(path, windower, examples)
         table = Dataset.from_file(str(path)).data
-        table.validate(full=True)
-        if table.column("owner")[-1].as_py() != len(examples) - 1:
-            raise pa.ArrowInvalid("rows are missing")
-    except (pa.ArrowException, OSError, IndexError):
-        if refresh:
-            raise
-        log.warning("Rebuilding the damaged feature cache %s", path)
-        return cached_features(windower, examples, refresh=True)
 
     def fetch(index: int) -> Window:
         row = table.fast_slice(index, 1)
-        ids, types, offsets = (row.column(name)[0].values.to_numpy() for name in _LISTS)
-        return Window(ids, types, offsets.reshape(-1, 2), *(row.column(name)[0].as_py() for name in _NUMBERS))
+        ids, types, offsets, others = (row.column(name)[0].values.to_numpy() for name in _LISTS)
+        passage_at, first_token, start, end = (row.column(name)[0].as_py() for name in _NUMBERS)
+        return Window(ids, types, offsets.reshape(-1, 2), passage_at, first_token, start, end, others.reshape(-1, 2))
 
     return _features(fetch, examples, table.column("owner").to_numpy(), table.column("start").to_numpy())
 
@@ -65,29 +63,41 @@ def cache_folder() -> Path:
 
 def _features(fetch: Any, examples: Sequence[QAExample], owners: Ints, starts: Ints) -> Features[Window]:
     groups = np.array([example.group for example in examples], dtype=np.int64)
-    return Features(fetch, owners, groups[owners], np.where(starts == NO_ANSWER, NO_CLASS, 0))
+    negatives = [index for index, example in enumerate(examples) if example.impossible]
+    return Features(fetch, owners, groups[owners], np.where(starts == NO_ANSWER, NO_CLASS, 0), negatives=negatives)
 
 
 def _content_key(windower: Windower, examples: Sequence[QAExample]) -> str:
     digest = hashlib.sha256(json.dumps([_CACHE_VERSION, windower.max_length, windower.stride]).encode())
     digest.update(windower.tokenizer.to_str().encode())
     for example in examples:
-        answers = [(answer.text, answer.start) for answer in example.answers]
+        answers = [answer.spans for answer in example.answers]
         digest.update(json.dumps([example.question, example.context, answers]).encode())
     return digest.hexdigest()
 
 
 def _write(path: Path, windower: Windower, examples: Sequence[QAExample]) -> None:
-    """Written aside and renamed, so that runs can share the cache."""
+    """Written aside and renamed, so that a reader never sees half a file."""
     fields = [(name, pa.list_(pa.int32())) for name in _LISTS] + [(name, pa.int32()) for name in (*_NUMBERS, "owner")]
     schema = pa.schema(fields)
-    path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as staging:
         partial = Path(staging, path.name)
         with pa.ipc.new_stream(str(partial), schema) as writer:
             for columns in _column_batches(windower, examples):
                 writer.write_batch(pa.record_batch(columns, schema))
+        path.with_suffix(".sha256").write_text(_checksum(partial))
         partial.replace(path)
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _intact(path: Path) -> bool:
+    """A flipped byte would otherwise pass for another token."""
+    stamp = path.with_suffix(".sha256")
+    return stamp.exists() and stamp.read_bytes() == _checksum(path).encode()
 
 
 def _column_batches(windower: Windower, examples: Sequence[QAExample]) -> Iterator[dict[str, list[Any]]]:

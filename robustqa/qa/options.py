@@ -13,11 +13,14 @@ WINDOW_RESERVE = 8
 
 class QAOptions(Settings):
     max_length: Annotated[int, Field(ge=16)] | None = None
-    """Tokens in a window (default: the checkpoint's, else 384 or all that the encoder takes)."""
+    """Tokens in a window, or of a text to classify (default: the checkpoint's, else 384, or 128 to classify)."""
     stride: NonNegativeInt | None = None
     """Tokens that neighbouring windows share (default: the checkpoint's, else a third of a window, up to 128)."""
     max_answer_tokens: PositiveInt | None = None
     """Tokens in the longest answer (default: the checkpoint's, else 30)."""
+    abstain_threshold: float | None = None
+    """Give no answer when that beats the best span's logits by more than this (default: the checkpoint's, else
+    always answer). Training on unanswerable questions fits it."""
     decoder: Literal["correct", "starter"] = "correct"
     """starter repeats the course starter's faults, only for comparison with published scores."""
 

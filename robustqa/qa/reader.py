@@ -5,23 +5,24 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-import torch
-from pydantic import ValidationError
-
 from robustqa.data.folders import require_labels
+from robustqa.data.json_files import validated
+from robustqa.data.layout import Layout
+from robustqa.data.questions import open_questions, questions_in, training_questions
+from robustqa.data.records import QAExample
 from robustqa.data.rows import examples_from_rows
-from robustqa.data.squad import read_squad
+from robustqa.data.table import table_of_python
 from robustqa.encoder.hardware import Hardware
-from robustqa.errors import InputError, describe
+from robustqa.errors import InputError
 from robustqa.meta.inference import logits_by_example
 from robustqa.meta.learner import Learner
 from robustqa.qa.decoding import NO_SPAN, Span
+from robustqa.qa.recipes import quick_recipe
 from robustqa.qa.task import QATask
 from robustqa.training.checkpoint import load_learner, save_learner
-from robustqa.training.settings import FAST_FINETUNING, Recipe
-from robustqa.training.trainer import Trainer, trainable
-
-_FEW_EXAMPLES = 32
+from robustqa.training.fitting import fit
+from robustqa.training.folds import deal_folds, split
+from robustqa.training.settings import Recipe
 
 
 class Reader:
@@ -38,7 +39,7 @@ class Reader:
     ) -> Self:
         """From a hub name, a checkpoint or a run folder.
 
-        `options` are `max_length`, `stride`, `max_answer_tokens` and `decoder`, as on the command line.
+        `options` are the flags `max_length`, `stride`, `max_answer_tokens`, `abstain_threshold` and `decoder`.
         """
         source = name_or_folder if isinstance(name_or_folder, str) else Path(name_or_folder)
         return cls(load_learner(source, QATask, Hardware.choose(device, precision), options))
@@ -53,50 +54,56 @@ class Reader:
             raise InputError(f"top_k is {top_k}; it must be at least 1")
         return self._spans([{"question": question, "context": context}], top_k, dataset)[0]
 
-    def answer_batch(self, examples: Iterable[Mapping[str, Any]], *, dataset: str | None = None) -> list[Span]:
-        """The best span for each `{question, context}`, in order. Each distinct passage is tokenised once."""
-        return [spans[0] if spans else NO_SPAN for spans in self._spans(examples, 1, dataset)]
+    def answer_batch(
+        self, examples: Iterable[Mapping[str, Any]], *, dataset: str | None = None, **layout: Any
+    ) -> list[Span]:
+        """The best span for each row of a list, a frame or a Dataset. Each distinct passage is tokenised once.
+
+        `layout` takes `question_column` and `context_column`, where the usual names do not find them.
+        """
+        found = self._spans(examples, 1, dataset, validated(layout, Layout, "answer_batch"))
+        return [spans[0] if spans else NO_SPAN for spans in found]
 
     def adapt(self, path_or_examples: str | os.PathLike[str] | Iterable[Mapping[str, Any]], **recipe: Any) -> Self:
-        """Fine-tune in place on a SQuAD JSON file or on `{question, context, answer}` examples.
+        """Fine-tune in place on any supported file, or on `{question, context, answer}` rows.
 
-        `recipe` takes the fine-tuning flags, such as `lr`, `num_epochs` and `train_layers`.
+        `recipe` takes the fine-tuning flags, such as `lr` and `num_epochs`, and those that name columns. If some
+        questions have no answer, a fifth of the passages is held out to fit the threshold for giving none.
         """
+        layout = validated({key: recipe.pop(key) for key in Layout.model_fields if key in recipe}, Layout, "adapt")
         if isinstance(path_or_examples, str | os.PathLike):
             source = Path(path_or_examples)
-            examples = read_squad(source)
+            examples = training_questions(open_questions(source, layout), layout)
         else:
-            source, examples = Path("examples"), examples_from_rows(path_or_examples)
+            source, examples = Path("examples"), examples_from_rows(path_or_examples, layout)
         if not examples:
             raise InputError("examples: there are none to adapt to")
         require_labels(source.parent, {source.name: examples}, "adapting needs an answer for each question")
-        features = trainable(str(source), examples, self._task.features(examples))
-        with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-            trainer = Trainer(self._learner, {source.stem: features}, self._recipe(len(examples), recipe))
-            try:
-                for _ in range(trainer.total_steps):
-                    trainer.step()
-            finally:
-                trainer.refresh_heads()
-                self._learner.zero_grad()
-                self._learner.encoder.train_only(None)  # lets go of the frozen layers' cached outputs
+        defaults = quick_recipe(self._learner.leopard is not None, len(examples))
+        checked = validated(defaults | recipe, Recipe, "adapt")
+        training, held_out = self._split_for_threshold(examples, checked.seed)
+        try:
+            fit(self._learner, source.stem, training, checked)
+            if held_out:
+                self._task.calibrate(held_out, list(logits_by_example(self._learner, self._task.features(held_out))))
+        finally:
+            self._learner.encoder.train_only(None)  # lets go of the frozen layers' cached outputs
         return self
 
-    def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
-        save_learner(self._learner, Path(folder))
+    def save_pretrained(self, folder: str | os.PathLike[str], *, only_changes: bool = False) -> None:
+        """`only_changes` keeps just what differs from the model that was loaded, with its name and revision."""
+        save_learner(self._learner, Path(folder), only_changes)
 
-    def _recipe(self, example_count: int, given: Mapping[str, Any]) -> Recipe:
-        defaults = FAST_FINETUNING | {"update": "adamw", "head_examples": None}
-        defaults["mode"] = "single" if self._learner.leopard else "baseline"
-        if example_count <= _FEW_EXAMPLES:
-            defaults |= {"num_epochs": 6, "batch_size": 8}
-        try:
-            return Recipe(**(defaults | dict(given)))
-        except ValidationError as error:
-            raise InputError(describe(error)) from None
+    def _split_for_threshold(self, examples: list[QAExample], seed: int) -> tuple[list[QAExample], list[QAExample]]:
+        folds = deal_folds(examples, self._task, 5, seed) if self._task.needs_calibration(examples) else []
+        for fold in folds if len(folds) == 5 else []:
+            training, held_out = split(examples, fold)
+            if all({example.impossible for example in side} == {True, False} for side in (training, held_out)):
+                return training, held_out
+        return examples, []
 
-    def _spans(self, rows: Iterable[Mapping[str, Any]], top_k: int, dataset: str | None) -> list[list[Span]]:
-        examples = examples_from_rows(rows)
+    def _spans(self, rows: Any, top_k: int, dataset: str | None, layout: Layout | None = None) -> list[list[Span]]:
+        examples = list(questions_in(table_of_python(rows), layout or Layout(), labels="ignored"))
         if not self._learner.has_output_layer:
             raise InputError("this encoder has no trained span head; call adapt() first, or load a QA model")
         outputs = logits_by_example(self._learner, self._task.features(examples), dataset)

@@ -9,7 +9,7 @@ from robustqa.qa.metrics import exact_match, f1
 
 
 class SquadMetric(evaluate.Metric):  # type: ignore[misc]
-    """Predictions are strings, and each reference is a list of gold strings."""
+    """Predictions are strings, and each reference is a list of gold strings: empty if there is no answer."""
 
     def _info(self) -> evaluate.MetricInfo:
         text = datasets.Value("string")

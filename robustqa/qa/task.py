@@ -8,15 +8,17 @@ from typing import Any, ClassVar, Self
 import torch
 from pydantic import ValidationError
 from torch import Tensor
-from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForQuestionAnswering, PreTrainedTokenizerBase
 
+from robustqa.data.cases import Case
 from robustqa.data.records import QAExample
 from robustqa.errors import InputError, describe
 from robustqa.meta.features import Features
+from robustqa.meta.hooks import Hooks, RowsAndLogits
 from robustqa.meta.task import Output, Prediction
-from robustqa.qa.decoding import NO_SPAN, Span, best_spans
+from robustqa.qa.abstention import best_threshold
+from robustqa.qa.decoding import NO_SPAN, Span, best_spans, no_answer_lead
 from robustqa.qa.features import cached_features, features_in_memory
 from robustqa.qa.metrics import f1
 from robustqa.qa.options import MAX_ANSWER_TOKENS, MAX_LENGTH, STRIDE, QAOptions
@@ -25,7 +27,7 @@ from robustqa.qa.windows import NO_ANSWER, Window, Windower
 log = logging.getLogger(__name__)
 
 
-class QATask:
+class QATask(Hooks):
     """A head is [2, projection]: for r in (start, end), `mean g_r(gold r tokens) - mean g_r(other passage tokens)`.
 
     It has no bias, which would cancel in the softmax over positions.
@@ -38,10 +40,15 @@ class QATask:
     stock_head: ClassVar[str] = "qa_outputs"
 
     def __init__(
-        self, tokenizer: PreTrainedTokenizerBase, windower: Windower, max_answer_tokens: int, decoder: str
+        self,
+        tokenizer: PreTrainedTokenizerBase,
+        windower: Windower,
+        max_answer_tokens: int,
+        decoder: str,
+        abstain_threshold: float | None = None,
     ) -> None:
         self.tokenizer, self.windower = tokenizer, windower
-        self.max_answer_tokens, self.decoder = max_answer_tokens, decoder
+        self.max_answer_tokens, self.decoder, self.abstain_threshold = max_answer_tokens, decoder, abstain_threshold
 
     @classmethod
     def create(cls, tokenizer: PreTrainedTokenizerBase, model_max_length: int, options: Mapping[str, Any]) -> Self:
@@ -59,6 +66,7 @@ class QATask:
             Windower(tokenizer, max_length, stride),
             given.max_answer_tokens or MAX_ANSWER_TOKENS,
             given.decoder,
+            given.abstain_threshold,
         )
 
     def saved_options(self) -> dict[str, Any]:
@@ -67,7 +75,28 @@ class QATask:
             "max_length": self.windower.max_length,
             "stride": self.windower.stride,
             "max_answer_tokens": self.max_answer_tokens,
-        }
+        } | ({} if self.abstain_threshold is None else {"abstain_threshold": self.abstain_threshold})
+
+    def adopt(self, examples: Sequence[QAExample], generated: bool) -> bool:
+        if self.abstain_threshold is None and self.needs_calibration(examples):
+            self.abstain_threshold = 0.0  # what the loss teaches, until held-out data says better
+        return False
+
+    def guess(self, training: Sequence[QAExample]) -> Span:
+        return NO_SPAN
+
+    def needs_calibration(self, examples: Sequence[QAExample]) -> bool:
+        return any(example.impossible for example in examples)
+
+    def calibrate(self, examples: Sequence[QAExample], outputs: Sequence[RowsAndLogits]) -> None:
+        """Fit the threshold for giving no answer to the highest F1."""
+        self.abstain_threshold = None
+        leads, gains = [], []
+        for example, (rows, logits) in zip(examples, outputs, strict=True):
+            arrays = [tensor.numpy() for tensor in logits]
+            leads.append(no_answer_lead(example.context, rows, arrays, self.max_answer_tokens))
+            gains.append(self.credit(example, self.predict(example, rows, logits)) - self.credit(example, NO_SPAN))
+        self.abstain_threshold = best_threshold(leads, gains)
 
     def output_count(self) -> int:
         return 2
@@ -79,7 +108,7 @@ class QATask:
         mended = [example.id for example in examples if any(answer.mended for answer in example.answers)]
         if mended:
             log.warning(
-                "Mended the answer offsets of %d questions, such as %s, from the answers' text", len(mended), mended[0]
+                "Mended the offset, case or spacing of the answers to %d questions, such as %s", len(mended), mended[0]
             )
         if cache == "off":
             return features_in_memory(self.windower, examples)
@@ -109,17 +138,23 @@ class QATask:
         return projected @ head.T
 
     def losses(self, output: Output, rows: Sequence[Window]) -> Tensor:
-        """[rows]: the mean of the start's and the end's cross-entropy over the window's positions."""
+        """[rows]: the mean of the start's and the end's cross-entropy over the window's positions.
+
+        Where the answer has several places, their probabilities are added up.
+        """
         logits = pad_sequence(list(self.split_logits(output.logits, rows)), batch_first=True, padding_value=-torch.inf)
-        targets = torch.tensor([(window.start, window.end) for window in rows], device=logits.device)
-        return functional.cross_entropy(logits, targets, reduction="none").mean(1)
+        places = [torch.tensor([[window.start, window.end], *window.other_answers.tolist()]) for window in rows]
+        targets = pad_sequence(places, batch_first=True, padding_value=-1).to(logits.device)  # [rows, places, 2]
+        chances = logits.log_softmax(1).gather(1, targets.clamp(min=0)).sum(2)
+        return -chances.masked_fill(targets[..., 0] < 0, -torch.inf).logsumexp(1) / 2
 
     def split_logits(self, logits: Tensor, rows: Sequence[Window]) -> Sequence[Tensor]:
         return logits.split([len(window) for window in rows])
 
     def spans(self, context: str, rows: Sequence[Window], logits: Sequence[Tensor], top_k: int) -> list[Span]:
         arrays = [tensor.numpy() for tensor in logits]
-        return best_spans(context, rows, arrays, self.max_answer_tokens, top_k, self.decoder == "starter")
+        starter = self.decoder == "starter"
+        return best_spans(context, rows, arrays, self.max_answer_tokens, top_k, starter, self.abstain_threshold)
 
     def predict(self, example: QAExample, rows: Sequence[Window], logits: Sequence[Tensor]) -> Span:
         return next(iter(self.spans(example.context, rows, logits, 1)), NO_SPAN)
@@ -130,6 +165,20 @@ class QATask:
 
     def credit(self, example: QAExample, prediction: Prediction) -> float:
         return 100 * f1(prediction.text, [answer.text for answer in example.answers])
+
+    def candidates(self, example: QAExample, output: RowsAndLogits, count: int) -> list[dict[str, Any]]:
+        spans = self.spans(example.context, *output, count) or [NO_SPAN]
+        return [{"answer": span.text, "start": span.start, "end": span.end, "score": span.score} for span in spans]
+
+    def explain(self, example: QAExample, prediction: Prediction) -> Case:
+        return Case(
+            question=example.question,
+            text=example.context,
+            gold=" | ".join(dict.fromkeys(answer.text for answer in example.answers)),
+            predicted=prediction.text,
+            gold_span=next((span for answer in example.answers for span in answer.spans), None),
+            predicted_span=(prediction.start, prediction.end) if isinstance(prediction, Span) else None,
+        )
 
     def show(self, example: QAExample, prediction: Prediction) -> str:
         golds = " | ".join(answer.text for answer in example.answers)

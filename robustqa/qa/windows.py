@@ -1,7 +1,7 @@
 """Cutting a question and its passage into overlapping windows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -18,7 +18,8 @@ class Window(Row):
     """`offsets` [passage tokens, 2] are character ranges in the passage; a token of white space has an empty one.
 
     The passage's token number `first_token` is at position `passage_at` of the window. `start` and `end` are the
-    positions of the answer's first and last token, or NO_ANSWER.
+    positions of the answer's first and last token, or NO_ANSWER. `other_answers` [count, 2] are the further places of
+    an answer that was given without an offset.
     """
 
     offsets: Ints
@@ -26,6 +27,7 @@ class Window(Row):
     first_token: int
     start: int
     end: int
+    other_answers: Ints = field(default_factory=lambda: np.zeros((0, 2), dtype=np.int32))
 
     @property
     def passage(self) -> slice:
@@ -79,20 +81,21 @@ class Windower:
         question = np.array(question_ids[: (self._room - self.stride) // 2], dtype=np.int32)
         prefix = np.concatenate([self._before, question, self._between])
         width = self._room - len(question)
-        answers = list(_answer_tokens(example, passage.offsets))
+        answers = [_token_ranges(answer.spans, passage.offsets) for answer in example.answers]
         for first in range(0, max(len(passage.ids) - self.stride, 1), width - self.stride):
             ids = passage.ids[first : first + width]
             shift = len(prefix) - first
-            held = ((start + shift, end + shift) for start, end in answers if first <= start and end < first + width)
-            start, end = next(held, (NO_ANSWER, NO_ANSWER))
+            held = (places[(places[:, 0] >= first) & (places[:, 1] < first + width)] + shift for places in answers)
+            places = next(filter(len, held), np.full((1, 2), NO_ANSWER, dtype=np.int32))
             yield Window(
                 input_ids=np.concatenate([prefix, ids, self._after]),
                 type_ids=np.repeat(self._segment_ids, [len(prefix), len(ids) + len(self._after)]),
                 offsets=passage.offsets[first : first + width],
                 passage_at=len(prefix),
                 first_token=first,
-                start=start,
-                end=end,
+                start=int(places[0, 0]),
+                end=int(places[0, 1]),
+                other_answers=places[1:],
             )
 
 
@@ -102,13 +105,10 @@ def _without_space(context: str, start: int, end: int) -> tuple[int, int]:
     return end - len(text), end - len(text) + len(text.rstrip())
 
 
-def _answer_tokens(example: QAExample, offsets: Ints) -> Iterator[tuple[int, int]]:
-    """The first and last passage token of each gold answer that has a place in the passage."""
-    starts, ends = offsets.T
-    for answer in example.answers:
-        if answer.start is not None:
-            touched = np.flatnonzero(
-                (ends > answer.start) & (starts < answer.start + len(answer.text)) & (ends > starts)
-            )
-            if len(touched):
-                yield int(touched[0]), int(touched[-1])
+def _token_ranges(spans: Sequence[tuple[int, int]], offsets: Ints) -> Ints:
+    """[count, 2]: the first and last passage token of each character range that touches one."""
+    visible = np.flatnonzero(offsets[:, 1] > offsets[:, 0])
+    starts, ends = np.array(spans, dtype=int).reshape(-1, 2).T
+    firsts = np.searchsorted(offsets[visible, 1], starts, side="right")
+    lasts = np.searchsorted(offsets[visible, 0], ends, side="left") - 1
+    return visible[np.stack([firsts, lasts], 1)[firsts <= lasts]].astype(np.int32)

@@ -11,7 +11,15 @@ from robustqa.training.scores import brief
 
 
 def comparison_table(paths: Sequence[Path]) -> str:
-    """Runs are compared at their last step: the best step was chosen on this very data, which flatters it."""
+    rows, legend = comparison_rows(paths)
+    return f"{table(rows)}\n\n{legend}"
+
+
+def comparison_rows(paths: Sequence[Path]) -> tuple[list[list[str]], str]:
+    """The table and its legend.
+
+    Runs are compared at their last step: the best step was chosen on this very data, which flatters it.
+    """
     summaries = [RunFolder(path).summary() for path in paths]
     decoders = [RunFolder(path).record().settings.get("decoder") for path in paths]
     reference = summaries[0]
@@ -35,7 +43,7 @@ def comparison_table(paths: Sequence[Path]) -> str:
             ]
         )
     legend = f"Validation {' / '.join(reference.last.scores.pooled)} at the last step. Gains are over the first row."
-    return f"{table(rows)}\n\n{legend}"
+    return rows, legend
 
 
 def _credits(summary: Summary) -> dict[tuple[str, str, int], float]:

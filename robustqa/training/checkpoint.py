@@ -9,37 +9,50 @@ from typing import Any
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
+from transformers import AutoConfig
 from transformers.utils import cached_file
 
+from robustqa.data.atomic import move_into_place, writing
 from robustqa.encoder.hardware import Hardware
+from robustqa.encoder.origin import Origin
 from robustqa.encoder.packed import build_encoder
 from robustqa.encoder.pretrained import load_stock_model, load_tokenizer, loading, quiet_transformers
+from robustqa.errors import InputError
 from robustqa.meta.learner import Learner
 from robustqa.meta.task import Task
 from robustqa.training.model_source import CHECKPOINT_FORMAT, MANIFEST_KEY, Manifest, locate_model, parse_manifest
 
 OWN_WEIGHTS = "robustqa.safetensors"
+_BACKBONE = "encoder.backbone."
 
 
 def load_learner(source: str | Path, task_class: type[Task], hardware: Hardware, options: Mapping[str, Any]) -> Learner:
     """From a hub name, a checkpoint or a run folder. The task's `options` beat those in the checkpoint."""
     source = locate_model(source, task_class.name)
-    backbone, plain_head = load_stock_model(source, task_class.stock_class, task_class.stock_head)
-    manifest = parse_manifest(source, getattr(backbone.config, MANIFEST_KEY, None), task_class.name)
+    with loading(source):
+        config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+    manifest = parse_manifest(source, getattr(config, MANIFEST_KEY, None), task_class.name)
+    if manifest and manifest.base:
+        origin, plain_head = manifest.base, None
+        backbone = _load_base(origin, task_class, source)
+    else:
+        backbone, plain_head = load_stock_model(source, task_class.stock_class, task_class.stock_head)
+        origin = Origin.of(source)
     encoder = build_encoder(backbone, hardware)
     saved = manifest.options if manifest else {}
     task = task_class.create(load_tokenizer(source, backbone.config), encoder.max_length, {**saved, **options})
     learner = Learner(task, encoder, plain_head)
-    if manifest and (manifest.own_plain_head or manifest.projection_layers):
+    learner.origin = origin
+    if manifest and (manifest.own_plain_head or manifest.projection_layers or manifest.base):
         with loading(source):
             _restore_own_weights(learner, manifest, load_file(cached_file(source, OWN_WEIGHTS)))
     return learner.eval()
 
 
-def save_learner(learner: Learner, folder: Path) -> None:
+def save_learner(learner: Learner, folder: Path, only_changes: bool = False) -> None:
     """Files move into `folder` once all are written, each replacing its old version in one step."""
     backbone = learner.encoder.backbone
-    stock = _as_stock_model(learner)
+    stock = None if only_changes else as_stock_model(learner)
     own = _own_weights(learner) if stock is None else {}
     model = backbone if stock is None else stock
     manifest = Manifest(
@@ -49,22 +62,44 @@ def save_learner(learner: Learner, folder: Path) -> None:
         projection_layers=len(learner.leopard.projection.layers) if learner.leopard else None,
         own_plain_head="plain_head.weight" in own,
         heads=list(learner.heads),
+        attention=bool(learner.leopard and learner.leopard.attention),
+        base=learner.origin if only_changes else None,
     )
+    if only_changes:
+        own |= _changed_weights(learner, folder)
     setattr(model.config, MANIFEST_KEY, manifest.model_dump())
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as staging, quiet_transformers():
-        model.save_pretrained(staging)
+    with writing(folder), tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as staging, quiet_transformers():
+        (model.config if only_changes else model).save_pretrained(staging)
         learner.task.tokenizer.save_pretrained(staging)
-        if own:
+        if own or only_changes:
             save_file(
                 {name: weight.detach().cpu().contiguous() for name, weight in own.items()}, Path(staging, OWN_WEIGHTS)
             )
         # config.json marks a folder as a checkpoint, so it arrives last.
-        for path in sorted(Path(staging).iterdir(), key=lambda path: path.name == "config.json"):
-            path.replace(folder / path.name)
+        written = sorted(Path(staging).iterdir(), key=lambda path: path.name == "config.json")
+        for path in written:
+            move_into_place(path, folder / path.name)
+    for stale in {OWN_WEIGHTS, "model.safetensors"} - {path.name for path in written}:
+        (folder / stale).unlink(missing_ok=True)
 
 
-def _as_stock_model(learner: Learner) -> Any:
+def _load_base(origin: Origin, task_class: type[Task], needed_by: str | Path) -> Any:
+    local = Path(origin.name).is_absolute()
+    if local and Origin.of(origin.name) != origin:
+        raise InputError(f"{needed_by}: its base model {origin.name} is gone or has changed")
+    return load_stock_model(origin.name, task_class.stock_class, "", None if local else origin.revision)[0]
+
+
+def _changed_weights(learner: Learner, folder: Path) -> dict[str, Tensor]:
+    if learner.origin is None or Path(learner.origin.name) == folder.resolve():
+        raise InputError(f"{folder}: only the changes need a base model that stays elsewhere; save the whole model")
+    base = _load_base(learner.origin, type(learner.task), folder).state_dict()
+    own = learner.encoder.backbone.state_dict().items()
+    return {f"{_BACKBONE}{name}": weight for name, weight in own if not torch.equal(weight.cpu(), base[name])}
+
+
+def as_stock_model(learner: Learner) -> Any:
     """The model that plain transformers runs with the same answers, if there is one."""
     if learner.leopard or learner.plain_head is None:
         return None
@@ -87,8 +122,11 @@ def _restore_own_weights(learner: Learner, manifest: Manifest, weights: dict[str
         learner.add_plain_head()
     if manifest.projection_layers:
         learner.add_generator(manifest.projection_layers)
+    if manifest.attention:
+        learner.add_attention()
     head_keys = {name: f"heads.{index}" for index, name in enumerate(manifest.heads)}
-    if differing := weights.keys() ^ {*_own_weights(learner), *head_keys.values()}:
+    changes = {name for name in learner.state_dict() if name.startswith(_BACKBONE)} if manifest.base else set()
+    if differing := (weights.keys() - changes) ^ {*_own_weights(learner), *head_keys.values()}:
         raise ValueError(f"{OWN_WEIGHTS} does not match config.json at {min(differing)}")
     learner.set_heads({name: weights.pop(key).to(learner.device, copy=True) for name, key in head_keys.items()})
     learner.load_state_dict(weights, strict=False)

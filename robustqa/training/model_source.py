@@ -6,10 +6,12 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from robustqa.data.json_files import read_json
+from robustqa.encoder.origin import Origin
 from robustqa.errors import InputError, describe
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
 CHECKPOINT_FOLDER = "checkpoint"
+REPLACED_CHECKPOINT = ".checkpoint-replaced"  # the last good one, while its successor moves in
 MANIFEST_KEY = "robustqa"
 
 
@@ -22,6 +24,9 @@ class Manifest(BaseModel):
     projection_layers: int | None  # None without a generator
     own_plain_head: bool  # in our weights file, and not in the stock model's
     heads: list[str | None]
+    # Format 1 has neither of these.
+    attention: bool = False
+    base: Origin | None = None  # set where the folder holds only what differs from that model
 
 
 def parse_manifest(source: str, content: Any, task: str) -> Manifest | None:
@@ -39,16 +44,29 @@ def parse_manifest(source: str, content: Any, task: str) -> Manifest | None:
     return manifest
 
 
+def _checkpoint_in(path: Path) -> Path | None:
+    folders = (path / CHECKPOINT_FOLDER, path / REPLACED_CHECKPOINT, path)
+    return next((folder for folder in folders if (folder / "config.json").is_file()), None)
+
+
+def task_of(source: str | Path) -> str | None:
+    """The task that a local checkpoint or run folder names, if it names one."""
+    folder = _checkpoint_in(Path(source).expanduser())
+    manifest = read_json(folder / "config.json", dict).get(MANIFEST_KEY) if folder else None
+    return manifest.get("task") if isinstance(manifest, dict) else None
+
+
 def locate_model(source: str | Path, task: str) -> str:
     """A hub name as it is, or the absolute checkpoint folder that a checkpoint or run folder stands for."""
     path = Path(source).expanduser()
+    if path.name == CHECKPOINT_FOLDER and not path.exists() and (path.parent / REPLACED_CHECKPOINT).exists():
+        path = path.parent
     if not path.exists():
         on_disk = path.is_absolute() or str(source).startswith(".") or len(path.parts) not in (1, 2)
         if isinstance(source, Path) or on_disk or path.parts[0] == "save" or Path(path.parts[0]).is_dir():
             raise InputError(f"{source}: no such model folder")
         return str(source)
-    for folder in (path / CHECKPOINT_FOLDER, path):
-        if (folder / "config.json").is_file():
-            parse_manifest(str(folder), read_json(folder / "config.json", dict).get(MANIFEST_KEY), task)
-            return str(folder.resolve())
+    if folder := _checkpoint_in(path):
+        parse_manifest(str(folder), read_json(folder / "config.json", dict).get(MANIFEST_KEY), task)
+        return str(folder.resolve())
     raise InputError(f"{source}: not a checkpoint or a run folder (it has no config.json); name one with --model")

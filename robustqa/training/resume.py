@@ -6,6 +6,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
+from robustqa.data.atomic import move_into_place, writing
 from robustqa.errors import InputError, first_line
 from robustqa.training.run_folder import Progress
 from robustqa.training.trainer import Trainer
@@ -17,8 +18,12 @@ def save_state(path: Path, trainer: Trainer, progress: Progress) -> None:
         tensors |= {f"optimizer.{index}.{key}": value for key, value in state.items() if value is not None}
     partial = path.with_name(f".{path.name}.partial")
     metadata = {"progress": progress.model_dump_json(), "total_steps": str(trainer.total_steps)}
-    save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, partial, metadata)
-    partial.replace(path)
+    try:
+        with writing(path):
+            save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, partial, metadata)
+            move_into_place(partial, path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def restore_state(path: Path, trainer: Trainer) -> Progress:

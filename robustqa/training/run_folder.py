@@ -1,6 +1,9 @@
 """The files of one run. Imports no torch."""
 
 import json
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import count
@@ -10,9 +13,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from robustqa.data.json_files import read_json, write_json
+from robustqa.data.cases import Case
+from robustqa.data.json_files import parse_json, read_json, validated, write_json
 from robustqa.errors import InputError
-from robustqa.training.model_source import CHECKPOINT_FOLDER
+from robustqa.training.model_source import CHECKPOINT_FOLDER, REPLACED_CHECKPOINT
 from robustqa.training.scores import Scores
 
 RUN_FORMAT = 1
@@ -51,13 +55,23 @@ class Credit(BaseModel):
     credit: float
 
 
+class Mistake(Case):
+    dataset: str
+    id: str
+    credit: float
+
+
 class Summary(BaseModel):
+    """`mistakes` are the worst at the last step, and `confusion` counts by dataset, gold class and predicted class."""
+
     seconds: float
     selection_metric: str
     first: Validation
     best: Validation
     last: Validation
     credits: list[Credit]
+    mistakes: list[Mistake] | None = None
+    confusion: dict[str, dict[str, dict[str, int]]] = {}
 
 
 @dataclass(frozen=True)
@@ -91,6 +105,42 @@ class RunFolder:
     @property
     def finished(self) -> bool:
         return (self.path / "summary.json").is_file()
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other jobs out, and clear away what a killed one left half written."""
+        from filelock import FileLock, Timeout
+
+        try:
+            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise InputError(f"{self.path}: another process is running this run") from None
+        with lock:
+            for leftover in (*self.path.glob(".*.partial"), *self.path.glob(".tmp*")):
+                shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+            replaced = self.path / REPLACED_CHECKPOINT
+            if replaced.exists():
+                shutil.rmtree(replaced) if self.checkpoint.exists() else replaced.rename(self.checkpoint)
+            yield
+
+    def replace_checkpoint(self, write: Callable[[Path], None]) -> None:
+        """The folder changes as a whole, so that it never mixes the files of two steps."""
+        new, replaced = self.path / ".checkpoint.partial", self.path / REPLACED_CHECKPOINT
+        try:
+            write(new)
+            if self.checkpoint.exists():
+                self.checkpoint.rename(replaced)
+            new.rename(self.checkpoint)
+        finally:
+            shutil.rmtree(new, ignore_errors=True)
+        shutil.rmtree(replaced, ignore_errors=True)
+
+    def history(self) -> list[dict[str, float]]:
+        path = self.path / "metrics.jsonl"
+        lines = enumerate(path.read_bytes().splitlines(), 1)
+        return [
+            validated(parse_json(line, str(path), at), dict[str, float], f"{path}: line {at}") for at, line in lines
+        ]
 
     def record(self) -> RunRecord:
         path = self.path / "settings.json"

@@ -1,8 +1,17 @@
 """The settings of training. Each field is also a command-line flag, and its docstring is the flag's help."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 FAST_FINETUNING: dict[str, Any] = {"train_layers": 2, "lr": 1e-4}
@@ -28,10 +37,12 @@ class Recipe(Settings):
     """An epoch draws as many windows as the training data holds."""
     max_examples: PositiveInt | None = None
     """Shorten the run so that it draws about this many windows at most."""
+    min_steps: NonNegativeInt = 0
+    """Lengthen the run to this many updates, where the epochs of a small dataset give fewer."""
     max_steps: NonNegativeInt | None = None
     """Make exactly this many updates, whatever the epochs."""
     lr: PositiveFloat = 3e-5
-    """Peak rate of the encoder and a plain span head, with 10% warm-up and linear decay."""
+    """Peak rate of the encoder and a plain output layer, with 10% warm-up and linear decay."""
     head_lr: PositiveFloat = 1e-3
     """Peak rate of the generator, the projection, the gate and generated heads."""
     train_layers: NonNegativeInt | None = None
@@ -48,12 +59,20 @@ class Recipe(Settings):
     """Peak rate of the log step sizes; 0 fixes them."""
     projection_layers: PositiveInt | None = None
     """Layers in the projection h (default: the checkpoint's, else 2)."""
-    mlp_init: Literal["default", "xavier"] = "default"
-    """How new MLPs start: as PyTorch does, or Xavier-normal with bias 0.01."""
+    mlp_init: Literal["default", "xavier", "prototype"] = "default"
+    """How new MLPs start: as PyTorch does, Xavier-normal with bias 0.01, or both as one orthogonal map."""
+    pooling: Literal["mean", "attention"] | None = None
+    """How the generator pools a class's support examples (default: the checkpoint's, else mean)."""
     head_examples: PositiveInt | None = 64
     """Training windows that a stored head is generated from, at most."""
     seed: Seed = 42
     """Seed of the sampling, the dropout and new weights."""
+
+    @model_validator(mode="after")
+    def _generator_can_copy_projection(self) -> Self:
+        if self.mlp_init == "prototype" and self.projection_layers not in (None, 2):
+            raise ValueError("--mlp-init prototype needs --projection-layers 2")
+        return self
 
     @property
     def episodic(self) -> bool:
@@ -75,5 +94,9 @@ class Monitoring(Settings):
     """Write some validation predictions to TensorBoard."""
     num_visuals: NonNegativeInt = 10
     """How many predictions to write."""
+    only_changes: bool = False
+    """Save only what differs from --model, with that model's name and revision."""
+    save_every: PositiveInt = 1000
+    """Updates between saves of the state that --resume continues from."""
     save_minutes: NonNegativeFloat = 5
-    """Minutes between saves of the state that --resume continues from."""
+    """Minutes between those saves, where that is sooner."""

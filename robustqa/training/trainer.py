@@ -17,7 +17,7 @@ from robustqa.meta.inner_loop import MAX_GRADIENT_NORM
 from robustqa.meta.learner import Learner
 from robustqa.training.optimizer import build_optimizer, rate_factor
 from robustqa.training.settings import Recipe
-from robustqa.training.updates import BatchUpdate, EpisodeUpdate, Update, as_tasks
+from robustqa.training.updates import BatchUpdate, EpisodeUpdate, Tasks, Update, as_tasks
 
 log = logging.getLogger(__name__)
 
@@ -25,13 +25,13 @@ log = logging.getLogger(__name__)
 class Trainer:
     def __init__(self, learner: Learner, datasets: Mapping[str, Features[Any]], recipe: Recipe) -> None:
         self.learner, self.recipe = learner, recipe
-        _equip(learner, recipe)
         self.tasks = as_tasks(datasets, recipe.mode)
+        _equip(learner, recipe, self.tasks)
         build: Callable[..., Update] = EpisodeUpdate if recipe.episodic else BatchUpdate
         self.update = build(learner, self.tasks, recipe)
         self.optimizer = build_optimizer(learner, self.update.trained_heads.values(), recipe)
         self.steps_done = 0
-        self.total_steps = self.update.steps_for(recipe.num_epochs)
+        self.total_steps = max(self.update.steps_for(recipe.num_epochs), recipe.min_steps)
         if recipe.max_steps is not None:
             self.total_steps = recipe.max_steps
         elif recipe.max_examples is not None:
@@ -39,10 +39,11 @@ class Trainer:
 
     def step(self) -> float:
         """Make one update and return its training loss."""
-        torch.manual_seed(int(np.random.default_rng([self.recipe.seed, self.steps_done, 1]).integers(2**62)))
+        team = self.learner.encoder.hardware.team
         self.learner.train()
         clear_gradients(self.trained_weights())
-        loss = self.update.backward(self.steps_done)
+        loss = team.total(self.update.backward(self.steps_done))
+        team.add_up(weight.grad for weight in self.trained_weights() if weight.grad is not None)
         clipped = [weight for group in self.optimizer.param_groups if group["clip"] for weight in group["params"]]
         norm = torch.nn.utils.clip_grad_norm_(clipped, MAX_GRADIENT_NORM, foreach=True)
         if not math.isfinite(loss + float(norm)):
@@ -68,6 +69,7 @@ def trainable(name: str, examples: Sequence[Example], features: Features[Any]) -
     usable = np.unique(features.owners[features.classes != NO_CLASS])
     if not len(usable):
         raise InputError(f"{name}: no example has a label that fits in the model's input")
+    usable = np.union1d(usable, np.array(features.negatives, dtype=int))
     left_out = [examples[index].id for index in np.setdiff1d(np.arange(len(examples)), usable)]
     if left_out:
         log.warning(
@@ -86,17 +88,22 @@ def check_fit(learner: Learner, recipe: Recipe) -> None:
         )
 
 
-def _equip(learner: Learner, recipe: Recipe) -> None:
+def _equip(learner: Learner, recipe: Recipe, tasks: Tasks) -> None:
     """Give the learner the parts that the mode needs. Parts that it already has are kept."""
     check_fit(learner, recipe)
     torch.manual_seed(recipe.seed)
-    if recipe.mode == "baseline" and not learner.has_output_layer:
-        learner.add_plain_head()
     if recipe.mode != "baseline" and learner.leopard is None:
         learner.add_generator(recipe.projection_layers or 2, recipe.mlp_init)
+    if learner.leopard and recipe.pooling == "attention" and learner.leopard.attention is None:
+        learner.add_attention()
+    if learner.leopard and recipe.pooling == "mean":
+        learner.leopard.attention = None
     if learner.leopard and recipe.inner_lr is not None:
         learner.leopard.step_sizes.reset(recipe.inner_lr)
     layers = recipe.train_layers
     if recipe.by_sgd and recipe.adapt_layers is not None:  # with no outer step, what is not adapted never changes
         layers = recipe.adapt_layers if layers is None else min(layers, recipe.adapt_layers)
     learner.encoder.train_only(layers)
+    if not learner.has_output_layer:
+        layer, rows = learner.add_plain_head(), tasks[None]
+        learner.hooks.start_plain_head(layer, lambda: learner.encode(rows.rows(range(len(rows)))))

@@ -5,13 +5,14 @@ What a step draws depends on the seed and the step's number alone, so a resumed 
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from robustqa.meta.episodes import class_balanced, draw_episode, draw_tasks, split_by_group
+from robustqa.meta.episodes import class_balanced, draw_episode, split_by_group
 from robustqa.meta.features import Features, pool
 from robustqa.meta.inner_loop import backward_episode
 from robustqa.meta.learner import Learner
@@ -27,7 +28,7 @@ class Update(Protocol):
     def steps_for(self, epochs: int) -> int: ...
 
     def backward(self, step: int) -> float:
-        """Accumulate the gradient of this step, counted from 0, and return its loss."""
+        """Accumulate this process's share of the gradient of a step, counted from 0; return its share of the loss."""
 
     def current_heads(self) -> Mapping[str | None, Tensor]: ...
 
@@ -37,6 +38,10 @@ def as_tasks(datasets: Mapping[str, Features[Any]], mode: str) -> Tasks:
     if mode == "multi":
         return dict(datasets.items())
     return {None: pool(list(datasets.values()))}
+
+
+def _seed_dropout(*place: int) -> None:
+    torch.manual_seed(int(np.random.default_rng(place).integers(2**62)))
 
 
 @torch.no_grad()
@@ -76,11 +81,15 @@ class BatchUpdate:
         epoch, position = divmod(step, self.steps_for(1))
         order = np.random.default_rng([self._seed, epoch]).permutation(len(self._pooled))
         batch = order[position * self.rows_per_step :][: self.rows_per_step]
+        learner, team = self._learner, self._learner.encoder.hardware.team
+        # A loss that compares rows needs them together, so then the leader takes the whole batch.
+        own = batch[: len(batch) * team.leads] if learner.hooks.couples_rows else batch[team.rank :: team.size]
+        _seed_dropout(self._seed, step, 1 + team.rank)
         total = 0.0
         for task, name in enumerate(self._names):
-            for rows in self._learner.micro_batches(self._pooled.rows(batch[self._task_of_row[batch] == task])):
-                output = self._learner(rows, self.trained_heads.get(name))
-                loss = self._learner.task.losses(output, rows).sum() / len(batch)
+            rows = self._pooled.rows(own[self._task_of_row[own] == task])
+            for share in learner.loss_shares(rows, partial(learner, head=self.trained_heads.get(name))):
+                loss = share / len(batch)
                 loss.backward()
                 total += loss.item()
         return total
@@ -99,13 +108,17 @@ class EpisodeUpdate:
         return math.ceil(epochs * sum(map(len, self._tasks.values())) / self.rows_per_step)
 
     def backward(self, step: int) -> float:
-        recipe, tasks = self._recipe, list(self._tasks.values())
+        recipe, learner = self._recipe, self._learner
         rng = np.random.default_rng([recipe.seed, step])
-        losses = []
-        for task in draw_tasks([len(task) for task in tasks], recipe.tasks_per_update, rng):
-            episode = draw_episode(*split_by_group(tasks[task], rng), recipe.batch_size, recipe.inner_steps, rng)
-            losses.append(backward_episode(self._learner, episode, recipe.adapt_layers, 1 / recipe.tasks_per_update))
-        return sum(losses) / len(losses)
+        episodes = [
+            draw_episode(*split_by_group(task, rng), recipe.batch_size, recipe.inner_steps, rng)
+            for task in learner.hooks.draw_tasks(self._tasks, recipe.tasks_per_update, rng)
+        ]
+        total = 0.0
+        for number in learner.encoder.hardware.team.share(range(len(episodes))):
+            _seed_dropout(recipe.seed, step, 1 + number)
+            total += backward_episode(learner, episodes[number], recipe.adapt_layers, 1 / len(episodes))
+        return total / len(episodes)
 
     def current_heads(self) -> Mapping[str | None, Tensor]:
         return generate_heads(self._learner, self._tasks, self._recipe)

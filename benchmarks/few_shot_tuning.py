@@ -1,0 +1,63 @@
+"""Choose how a classifier adapts, on the two tuning tasks alone. Recipes are JSON objects of fine-tuning flags."""
+
+import argparse
+import json
+import time
+from functools import partial
+from itertools import product
+from pathlib import Path
+from statistics import fmean
+
+from robustqa.classification.few_shot import adapted
+from robustqa.classification.options import ClassificationOptions
+from robustqa.classification.recipes import QUICK_OPTIONS, quick_recipe
+from robustqa.classification.task import ClassificationTask
+from robustqa.data.leopard import read_eval, read_split
+from robustqa.encoder.hardware import Hardware, tune_process_memory
+from robustqa.training.checkpoint import load_learner
+from robustqa.training.settings import Recipe
+
+TASKS = ("scitail", "sentiment_electronics")
+
+
+def _always(recipe: Recipe, example_count: int) -> Recipe:
+    return recipe
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    parser.add_argument("recipes", nargs="+", type=json.loads)
+    parser.add_argument("--data-dir", type=Path, default=Path("datasets/leopard"))
+    parser.add_argument("--splits", type=int, default=3)
+    parser.add_argument("--shots", type=int, nargs="+", default=[4, 16])
+    parser.add_argument("--eval-rows", type=int, default=200)
+    parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results" / "few_shot_tuning.jsonl")
+    options = parser.parse_args()
+    tune_process_memory()
+    learner = load_learner(options.model, ClassificationTask, Hardware.choose(), {})
+    saved = learner.task.saved_options() | QUICK_OPTIONS
+    for flags in options.recipes:
+        own = {name: value for name, value in flags.items() if name in ClassificationOptions.model_fields}
+        learner.task = ClassificationTask.create(learner.task.tokenizer, learner.encoder.max_length, saved | own)
+        recipe = Recipe(**quick_recipe(learner.leopard is not None, 0) | {n: flags[n] for n in flags.keys() - own})
+        method, started = adapted(learner, partial(_always, recipe)), time.monotonic()
+        scores = {}
+        for task, shots in product(TASKS, options.shots):
+            queries = read_eval(options.data_dir / task, options.eval_rows)
+            splits = (read_split(options.data_dir / task, shots, split) for split in range(options.splits))
+            pairs = (pair for split in splits for pair in zip(method(split, queries), queries, strict=True))
+            scores[f"{task}_{shots}"] = round(100 * fmean(label == held.label for label, held in pairs), 1)
+        line = {"model": options.model, "flags": flags, "mean": round(fmean(scores.values()), 1), **scores}
+        print(json.dumps(line), f"{time.monotonic() - started:.0f} s", flush=True)
+        with options.results.open("a") as file:
+            whole = {
+                "splits": options.splits,
+                "eval_rows": options.eval_rows,
+                "recipe": recipe.model_dump(exclude_defaults=True),
+            }
+            file.write(json.dumps(line | whole) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""Bansal et al.'s few-shot splits: `<task>/<task>_train_<split>_<k>.json` and `<task>/<task>_eval.json`."""
+
+import random
+from pathlib import Path
+
+from robustqa.data.layout import Layout
+from robustqa.data.records import TextExample
+from robustqa.data.texts import open_texts, training_texts
+from robustqa.errors import InputError
+
+BENCHMARK_TASKS = (
+    *("airline", "conll", "disaster", "emotion", "political_audience", "political_bias", "political_message"),
+    *("rating_books", "rating_dvd", "rating_electronics", "rating_kitchen"),
+)
+
+
+def read_split(folder: Path, shots: int, split: int) -> list[TextExample]:
+    return _read(folder, f"_train_{split}_{shots}.json")
+
+
+def read_eval(folder: Path, most: int | None) -> list[TextExample]:
+    """Every method and split gets the same sample."""
+    examples = _read(folder, "_eval.json")
+    return examples if most is None or most >= len(examples) else random.Random(0).sample(examples, most)
+
+
+def _read(folder: Path, ending: str) -> list[TextExample]:
+    """conll's files begin with `conll_c`, so only the ending is known."""
+    path = min(folder.glob(f"*{ending}"), default=None)
+    if path is None:
+        raise InputError(f"{folder}: no file *{ending}")
+    return training_texts(open_texts(path, Layout()), Layout())

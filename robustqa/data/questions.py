@@ -1,0 +1,96 @@
+"""Questions, passages and answers from any table."""
+
+import ast
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+from robustqa.data.cells import convert, example_id, filled_text, native
+from robustqa.data.columns import holds_questions, optional_column, required_column
+from robustqa.data.formats import open_table
+from robustqa.data.layout import Layout
+from robustqa.data.mrqa import flatten_mrqa
+from robustqa.data.records import Answer, QAExample
+from robustqa.data.table import Record, Table, is_blank
+
+
+def open_questions(path: Path, layout: Layout) -> Table:
+    return open_table(path, layout, partial(holds_questions, layout=layout))
+
+
+def read_questions(path: Path, layout: Layout | None = None) -> list[QAExample]:
+    """Labelled or not. Any faulty row is an error."""
+    layout = layout or Layout()
+    examples = list(questions_in(open_questions(path, layout), layout))
+    if not any(example.answers for example in examples) and not layout.blank_is_no_answer:
+        return [replace(example, impossible=False) for example in examples]  # a test file, with its answers withheld
+    return examples
+
+
+def training_questions(table: Table, layout: Layout) -> list[QAExample]:
+    """Rows that cannot be trained on are listed in a warning."""
+    examples = list(questions_in(table, layout, labels="required"))
+    if not any(example.answers for example in examples):
+        raise table.error("no question has an answer that is in its passage")
+    return examples
+
+
+def questions_in(table: Table, layout: Layout, labels: str = "optional") -> Iterator[QAExample]:
+    """`labels` is `ignored`, `optional` or `required`."""
+    if "qas" in table.columns:
+        table = flatten_mrqa(table)
+    if not table.columns:
+        return convert(table, table.records(), lambda record, index: QAExample("", filled_text(None, "question"), ""))
+    question, context = (required_column(table, role, layout) for role in ("question", "context"))
+    id_column = optional_column(table, "id", layout)
+    answer = start = impossible = None
+    if labels != "ignored":
+        answer = (required_column if labels == "required" else optional_column)(table, "answer", layout)
+        start, impossible = (optional_column(table, role, layout) for role in ("start", "impossible"))
+
+    def to_example(record: Record, index: int) -> QAExample:
+        cells: Mapping[Any, Any] = record.cells
+        asked, passage = filled_text(cells.get(question), "question"), filled_text(cells.get(context), "context")
+        given = _given_answers(cells.get(answer), cells.get(start), answer)
+        answers = tuple(Answer.locate(text, passage, offset) for text, offset in given or [])
+        said = given == [] or str(cells.get(impossible)).strip().lower() in ("true", "1", "1.0", "yes")
+        no_answer = not answers and (said or (layout.blank_is_no_answer and answer is not None))
+        example = QAExample(example_id(record, id_column, index), asked, passage, answers, no_answer)
+        if labels == "required" and not example.labelled:
+            raise ValueError("the answer is empty (if the passage holds none, pass --blank-is-no-answer)")
+        if labels == "required" and not example.teachable:
+            raise ValueError("the answer is not in the passage")
+        return example
+
+    return convert(table, table.records(), to_example, skip_faults=labels == "required")
+
+
+def _given_answers(cell: Any, start: Any, column: str | None) -> list[tuple[str, int | None]] | None:
+    """None for an empty cell, and an empty list where the cell itself is a list of no answers."""
+    cell = native(cell)
+    if isinstance(cell, str) and str(column).lower().startswith("answers") and cell.startswith(("{", "[")):
+        with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):  # else it is plain text
+            cell = ast.literal_eval(cell)  # a list or a mapping, as pandas writes it to a CSV
+    if isinstance(cell, Mapping):
+        if "text" not in cell:
+            raise ValueError("answer: expected a 'text' field")
+        cell, start = native(cell["text"]), cell.get("answer_start")
+    if is_blank(cell):
+        return None
+    texts, starts = (value if isinstance(value, list) else [value] for value in (cell, native(start)))
+    pairs = (
+        (text.get("text"), text.get("answer_start")) if isinstance(text, Mapping) else (text, offset)
+        for text, offset in zip_longest(texts, starts)
+    )
+    return [(filled_text(text, "answer"), _offset(offset)) for text, offset in pairs if not is_blank(text)]
+
+
+def _offset(cell: Any) -> int | None:
+    try:
+        return None if is_blank(cell) else int(float(cell))
+    except (ValueError, TypeError, OverflowError):
+        raise ValueError("answer_start: expected a whole number") from None

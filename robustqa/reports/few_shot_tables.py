@@ -1,0 +1,81 @@
+"""Few-shot accuracy as tables."""
+
+from collections.abc import Iterable, Sequence
+from statistics import fmean, stdev
+
+import numpy as np
+
+from robustqa.data.leopard import BENCHMARK_TASKS
+from robustqa.reports.few_shot_results import Fit
+from robustqa.reports.tables import table
+
+# Grießhaber, Maucher and Vu (2023): BERT-base, the eleven tasks, ten splits, by examples of each class.
+PUBLISHED = {
+    "leopard": {4: 45.97, 8: 50.73, 16: 52.06},
+    "delta": {4: 43.64, 8: 48.62, 16: 52.63},
+    "zeta": {4: 48.59, 8: 53.47, 16: 55.30},
+}
+_RESAMPLES = 2000
+# Accuracy by (task, shots, split).
+Grid = dict[tuple[str, int, int], float]
+
+
+def few_shot_tables(fits: Sequence[Fit], cells: Iterable[tuple[str, int, int]], against: str) -> str:
+    """Methods that have not finished all of `cells` are named, and kept out of the means."""
+    wanted = list(cells)
+    grids: dict[str, Grid] = {}
+    for fit in fits:
+        grids.setdefault(fit.method, {})[fit.task, fit.shots, fit.split] = fit.accuracy
+    unfinished = [name for name, grid in grids.items() if not grid.keys() >= set(wanted)]
+    grids = {name: {cell: grid[cell] for cell in wanted} for name, grid in grids.items() if name not in unfinished}
+    tasks, shots = (list(dict.fromkeys(cell[part] for cell in wanted)) for part in (0, 1))
+    parts = [_by_task(grids, tasks, int(count)) for count in shots]
+    overall = [["overall", *(f"k = {count}" for count in shots), f"gain over {against} (95%)"]]
+    for name, grid in grids.items():
+        gain = _gain(grid, grids[against]) if against in grids and name != against else ""
+        overall.append([name, *(_overall(grid, int(count)) for count in shots), gain])
+    if set(tasks) == set(BENCHMARK_TASKS):
+        for name, published in PUBLISHED.items():
+            figures = (f"{published[int(count)]:.1f}" if count in published else "" for count in shots)
+            overall.append([f"published {name}, BERT-base", *figures, ""])
+    parts += [
+        table(overall),
+        "Accuracy, as mean ± deviation over the splits. Intervals resample the splits of each task.",
+    ]
+    return "\n\n".join(parts + [f"Not finished on these splits: {', '.join(unfinished)}"] * bool(unfinished))
+
+
+def _by_task(grids: dict[str, Grid], tasks: Sequence[object], shots: int) -> str:
+    rows = [[f"k = {shots}", *grids]]
+    for task in tasks:
+        columns = ([value for cell, value in grid.items() if cell[:2] == (task, shots)] for grid in grids.values())
+        rows.append([str(task), *(_spread(fmean(values), values) if values else "" for values in columns)])
+    return table(rows)
+
+
+def _overall(grid: Grid, shots: int) -> str:
+    """Tasks weigh alike. Where a split is unusable, its task's mean stands in for it in the deviation alone."""
+    own = {(task, split): value for (task, count, split), value in grid.items() if count == shots}
+    means = {task: fmean(value for (other, _), value in own.items() if other == task) for task, _ in own}
+    splits = {split for _, split in own}
+    return _spread(fmean(means.values()), [fmean(own.get((t, split), means[t]) for t in means) for split in splits])
+
+
+def _spread(mean: float, values: Sequence[float]) -> str:
+    return f"{mean:.1f} ± {stdev(values):.1f}" if len(values) > 1 else f"{mean:.1f}"
+
+
+def _gain(ours: Grid, theirs: Grid) -> str:
+    """Over all k. A split's smaller sets lie within its larger ones, so they are resampled together."""
+    gains: dict[str, dict[int, list[float]]] = {}
+    for (task, shots, split), value in ours.items():
+        gains.setdefault(task, {}).setdefault(split, []).append(value - theirs[task, shots, split])
+    by_task = [np.array([fmean(values) for values in splits.values()]) for splits in gains.values()]
+    mean = fmean(values.mean() for values in by_task)
+    if min(map(len, by_task)) < 2:
+        return f"{mean:+.1f}"
+    rng = np.random.default_rng(0)
+    # Drawing one fewer than there are keeps the bootstrap of a few splits from being too narrow.
+    draws = np.mean([rng.choice(values, (_RESAMPLES, len(values) - 1)).mean(1) for values in by_task], 0)
+    low, high = np.percentile(draws, [2.5, 97.5])
+    return f"{mean:+.1f} ({low:+.1f} to {high:+.1f})"

@@ -1,0 +1,58 @@
+"""Adapting a learner in memory, with no run folder, and putting it back as it was."""
+
+import copy
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import torch
+
+from robustqa.data.records import Example
+from robustqa.meta.learner import Learner
+from robustqa.training.settings import Recipe
+from robustqa.training.trainer import Trainer, trainable
+
+
+def fit(
+    learner: Learner,
+    name: str,
+    examples: Sequence[Example],
+    recipe: Recipe,
+    deadline: float = math.inf,
+    after_step: Callable[[Trainer, float], None] | None = None,
+) -> int:
+    """Returns the steps made. The schedule shrinks so as to end by `deadline`, a `time.monotonic()` value."""
+    learner.adopt(examples, generated=recipe.mode != "baseline")
+    features = trainable(name, examples, learner.task.features(examples))
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        trainer = Trainer(learner, {name: features}, recipe)
+        planned, started = trainer.total_steps, time.monotonic()
+        try:
+            while trainer.steps_done < trainer.total_steps and time.monotonic() < deadline:
+                loss = trainer.step()
+                now = time.monotonic()
+                affordable = trainer.steps_done * max(1, (deadline - started) / max(now - started, 1e-9))
+                trainer.total_steps = int(min(planned, affordable))
+                if after_step:
+                    after_step(trainer, loss)
+        finally:
+            trainer.refresh_heads()
+            learner.zero_grad()
+    return trainer.steps_done
+
+
+@contextmanager
+def restored_after(learner: Learner, train_layers: int | None) -> Iterator[None]:
+    """Undo any fit that trains no more than `train_layers`. The frozen layers' cached outputs stay good."""
+    lowest = learner.encoder.lowest_of(train_layers)
+    weights = {held: held.detach().clone() for _, held, depth in learner.encoder.parameter_depths() if depth >= lowest}
+    task, outputs = copy.copy(learner.task), copy.deepcopy((learner.plain_head, learner.leopard, learner.heads))
+    try:
+        yield
+    finally:
+        learner.task = task
+        learner.plain_head, learner.leopard, learner.heads = outputs
+        with torch.no_grad():
+            for weight, value in weights.items():
+                weight.copy_(value)

@@ -1,0 +1,96 @@
+"""Whether adapting to one small dataset helps: scores before and after, on examples that were not trained on."""
+
+import copy
+import logging
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from robustqa.data.records import Example
+from robustqa.meta.hooks import RowsAndLogits
+from robustqa.meta.inference import logits_by_example
+from robustqa.meta.learner import Learner
+from robustqa.meta.task import Prediction, Task
+from robustqa.training.evaluation import cross_fitted
+from robustqa.training.fitting import fit, restored_after
+from robustqa.training.folds import deal_folds, split
+from robustqa.training.settings import Recipe
+
+log = logging.getLogger(__name__)
+
+CROSS_VALIDATE_BELOW, FOLDS, MOST_HELD_OUT = 200, 3, 500
+# Shares of a time budget: to score the starting model, and to be left for the final fit.
+_SCORING_SHARE, _FINAL_SHARE = 0.15, 0.35
+_SCORED_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Each list is in the order of `examples`. Without `start_predicts`, `before` is a guess that needs no model."""
+
+    examples: list[Example]
+    before: list[Prediction]
+    after: list[Prediction]
+    before_outputs: list[RowsAndLogits]
+    after_outputs: list[RowsAndLogits]
+    start_predicts: bool
+    folds: int
+    steps: int
+
+
+def try_adapting(
+    learner: Learner, name: str, examples: Sequence[Example], recipe: Recipe, deadline: float = math.inf
+) -> Trial | None:
+    """Leaves the learner as it was. None if nothing can be held out."""
+    count = FOLDS if len(examples) < CROSS_VALIDATE_BELOW else max(5, len(examples) // MOST_HELD_OUT)
+    folds = deal_folds(examples, learner.hooks, count, recipe.seed)[: FOLDS if count == FOLDS else 1]
+    if not folds:
+        return None
+    started = time.monotonic()
+    budget = deadline - started
+    start_predicts = learner.has_output_layer and learner.hooks.can_predict(examples)
+    learner.encoder.train_only(recipe.train_layers)  # so that scoring fills the cache that training reads
+    trials_end = started + (1 - _FINAL_SHARE) * budget
+    scored: list[Example] = []
+    guesses, before, after, steps = [], [], [], []
+    task: Task = learner.task
+    for number, fold in enumerate(folds):
+        training, held_out = split(examples, fold)
+        allowance = _SCORING_SHARE * budget / len(folds)
+        if start_predicts:
+            scoring_began = time.monotonic()
+            outputs = _outputs(learner, held_out, allowance)
+            held_out, allowance = held_out[: len(outputs)], time.monotonic() - scoring_began
+            before += outputs
+        log.info("Trial %d of %d: training on %d, holding out %d", number + 1, len(folds), len(training), len(held_out))
+        now = time.monotonic()
+        fit_ends = now + (trials_end - now) / (len(folds) - number) - allowance if budget < math.inf else math.inf
+        with restored_after(learner, recipe.train_layers):
+            steps.append(fit(learner, name, training, recipe, fit_ends))
+            outputs = _outputs(learner, held_out, math.inf if start_predicts else allowance)
+            task = learner.task
+        after += outputs
+        scored += held_out[: len(outputs)]
+        guesses += [learner.hooks.guess(training)] * len(outputs)
+        if time.monotonic() > trials_end:
+            break
+    return Trial(
+        examples=scored,
+        before=cross_fitted(copy.copy(learner.task), scored, before) if start_predicts else list(filter(None, guesses)),
+        after=cross_fitted(task, scored, after),
+        before_outputs=before,
+        after_outputs=after,
+        start_predicts=start_predicts,
+        folds=len(steps),
+        steps=max(steps),
+    )
+
+
+def _outputs(learner: Learner, examples: Sequence[Example], seconds: float) -> list[RowsAndLogits]:
+    """For as many of the examples as the time allows, and at least a few."""
+    outputs: list[RowsAndLogits] = []
+    ends, at_once = time.monotonic() + seconds, _SCORED_AT_ONCE if seconds < math.inf else len(examples)
+    while len(outputs) < len(examples) and (not outputs or time.monotonic() < ends):
+        outputs += logits_by_example(learner, learner.task.features(examples[len(outputs) :][:at_once]))
+    return outputs
