@@ -3,4 +3,5 @@
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 "$root/scripts/setup.sh"
 cd "$root"
-.venv/bin/python -m pytest "$@"
+# Tiny models gain nothing from threads, and two processes that each spin two would starve one another.
+OMP_NUM_THREADS=1 .venv/bin/python -m pytest --numprocesses 2 --dist worksteal "$@"

@@ -97,7 +97,7 @@ def one_question(**changes):
         (b'{"data": "caf\xe9"}', "data: expected a list"),
         (b"[" * 100_000, "nested too deeply"),
         (b"[" + b"1" * 5000 + b"]", "digits"),
-        (b"{}", "question"),
+        (b"{}", "row 1: no fields"),
         (b'{"data": []}', "no examples"),
         (one_question(question=" "), "data[0].paragraphs[0].qas[0].question: the text is empty"),
         (one_question(question="\ud800"), "qas[0].question"),

@@ -1,5 +1,7 @@
+import pandas as pd
 import pytest
 import torch
+from datasets import Dataset
 
 from robustqa import InputError, Reader
 from tests.test_checkpoints import FORMAT_1
@@ -75,6 +77,15 @@ def test_adapting_learns_the_examples_and_survives_saving(request, tmp_path, mod
 def test_adapting_to_a_file(reader):
     before = reader.answer_batch(ROWS)
     assert reader.adapt(SAMPLE / "indomain_train" / "almanac.json").answer_batch(ROWS) != before
+
+
+def test_frames_and_datasets_are_rows(reader):
+    expected = reader.answer_batch(ROWS)
+    frame = pd.DataFrame(ROWS).rename(columns={"question": "Asked", "context": "Passage"})
+    assert reader.answer_batch(frame, question_column="asked") == expected
+    assert reader.answer_batch(Dataset.from_list(ROWS)) == expected
+    assert reader.answer_batch(frame[:0], question_column="asked") == []
+    assert reader.adapt(frame, question_column="asked").answer_batch(ROWS) != expected
 
 
 def test_a_dataset_name_picks_its_head():

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from robustqa.training.settings import FULL_SCALE
+
 ENCODER = "distilbert/distilbert-base-uncased"
 SENTENCE_ENCODER = "sentence-transformers/distilbert-base-nli-stsb-mean-tokens"
 GLUE = "mnli,mnli_mismatched,mrpc,qnli,qqp,rte,snli,sst2"
@@ -50,7 +52,7 @@ PRESETS: dict[str, Stages] = {
     },
     "prototype": {"train": _PROTOTYPES | {"head_lr": 1e-4}, "finetune": _PROTOTYPES},
     "sentence": {"train": {"model": SENTENCE_ENCODER}, "finetune": {"model": SENTENCE_ENCODER}},
-    "full": {"train": {"num_epochs": 1}},
+    "full": {"train": {"batch_size": 10, "lr": 1e-5, "num_epochs": 1} | FULL_SCALE},
 }
 
 

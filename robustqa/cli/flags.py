@@ -125,7 +125,7 @@ class FinetuneFlags(TrainFlags):
     file: CliPositionalArg[Folder | None] = None
     """Labelled examples in any supported format. Part of them is held out, to score before and after."""
     time_budget: PositiveFloat | None = None
-    """With a FILE: the seconds that the command may take, beyond loading and saving the model."""
+    """With a FILE: the seconds after which training must be over. The schedule shrinks to fit."""
     model: str = Field(SQUAD_MODEL, description=TrainFlags.model_fields["model"].description)
     train_datasets: Names = Field(OUT_OF_DOMAIN, description=TrainFlags.model_fields["train_datasets"].description)
     eval_every: PositiveInt = Field(5, description=TrainFlags.model_fields["eval_every"].description)

@@ -9,7 +9,7 @@ from robustqa.classification import recipes
 from robustqa.cli.flags import SQUAD_MODEL
 from robustqa.cli.tasks import choose_task, foreign_options
 from robustqa.errors import InputError, describe
-from robustqa.training.settings import FAST_FINETUNING
+from robustqa.training.settings import FAST_FINETUNING, FULL_SCALE
 
 F = TypeVar("F", bound=BaseModel)
 
@@ -25,7 +25,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     },
     "large": {"train": _LARGE, "finetune": _LARGE},
     "report": {"train": _REPORT, "finetune": _REPORT},
-    "full": {"train": {"num_epochs": 3, "eval_every": 100, "save_minutes": 15}},
+    "full": {"train": {"batch_size": 16, "lr": 3e-5, "num_epochs": 3} | FULL_SCALE},
 }
 _BY_TASK = {
     "qa": PRESETS,

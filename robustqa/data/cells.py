@@ -69,3 +69,12 @@ def convert(
         raise table.error("the file holds no examples")
     while table.notes:
         log.warning("%s: %s", table.source, table.notes.pop())
+
+
+def no_examples(table: Table) -> Iterator[Any]:
+    """For a table with no columns: an empty batch gives nothing, and anything else an error."""
+
+    def refuse(record: Record, index: int) -> None:
+        raise ValueError("no fields")
+
+    return convert(table, table.records(), refuse)

@@ -58,7 +58,7 @@ def _load(name: str, glue: str, snli: str, seed: int) -> tuple[Any, Any]:
     try:
         splits = load_dataset(source) if name == "snli" else load_dataset(source, name.removesuffix("_mismatched"))
         if name == "mnli_mismatched":  # it has no training split of its own
-            parts = splits["validation_mismatched"].train_test_split(0.2, seed=seed, keep_in_memory=True)
+            parts = splits["validation_mismatched"].train_test_split(0.2, seed=seed)
             return parts["train"], parts["test"]
         return splits["train"], splits["validation_matched" if name == "mnli" else "validation"]
     except Exception as error:  # `datasets` raises many types

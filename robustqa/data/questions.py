@@ -1,6 +1,7 @@
 """Questions, passages and answers from any table."""
 
 import ast
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -9,13 +10,17 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from robustqa.data.cells import convert, example_id, filled_text, native
+from robustqa.data.cells import convert, example_id, filled_text, native, no_examples
 from robustqa.data.columns import holds_questions, optional_column, required_column
 from robustqa.data.formats import open_table
 from robustqa.data.layout import Layout
 from robustqa.data.mrqa import flatten_mrqa
 from robustqa.data.records import Answer, QAExample
 from robustqa.data.table import Record, Table, is_blank
+
+log = logging.getLogger(__name__)
+
+MENDED = "Mended the offset, case or spacing of the answers to %d questions, such as %s"
 
 
 def open_questions(path: Path, layout: Layout) -> Table:
@@ -36,7 +41,10 @@ def training_questions(table: Table, layout: Layout) -> list[QAExample]:
     examples = list(questions_in(table, layout, labels="required"))
     if not any(example.answers for example in examples):
         raise table.error("no question has an answer that is in its passage")
-    return examples
+    if mended := [example.id for example in examples if any(answer.mended for answer in example.answers)]:
+        log.warning(MENDED, len(mended), mended[0])
+    # Counted here once, and not again for each fold.
+    return [replace(held, answers=tuple(replace(a, mended=False) for a in held.answers)) for held in examples]
 
 
 def questions_in(table: Table, layout: Layout, labels: str = "optional") -> Iterator[QAExample]:
@@ -44,7 +52,7 @@ def questions_in(table: Table, layout: Layout, labels: str = "optional") -> Iter
     if "qas" in table.columns:
         table = flatten_mrqa(table)
     if not table.columns:
-        return convert(table, table.records(), lambda record, index: QAExample("", filled_text(None, "question"), ""))
+        return no_examples(table)
     question, context = (required_column(table, role, layout) for role in ("question", "context"))
     id_column = optional_column(table, "id", layout)
     answer = start = impossible = None

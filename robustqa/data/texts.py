@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from robustqa.data.cells import convert, example_id, filled_text, native
+from robustqa.data.cells import convert, example_id, filled_text, native, no_examples
 from robustqa.data.columns import holds_texts, optional_column, pair_columns, required_column
 from robustqa.data.formats import open_table
 from robustqa.data.layout import Layout
@@ -39,7 +39,7 @@ def training_texts(table: Table, layout: Layout) -> list[TextExample]:
 def texts_in(table: Table, layout: Layout, labels: str = "optional") -> Iterator[TextExample]:
     """`labels` is `ignored`, `optional` or `required`."""
     if not table.columns:
-        return convert(table, table.records(), lambda record, index: TextExample("", filled_text(None, "text")))
+        return no_examples(table)
     first, second = pair_columns(table.columns, layout) or (
         required_column(table, "text", layout),
         optional_column(table, "pair", layout),

@@ -12,6 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForQuestionAnswering, PreTrainedTokenizerBase
 
 from robustqa.data.cases import Case
+from robustqa.data.questions import MENDED
 from robustqa.data.records import QAExample
 from robustqa.errors import InputError, describe
 from robustqa.meta.features import Features
@@ -107,9 +108,7 @@ class QATask(Hooks):
     def features(self, examples: Sequence[QAExample], cache: str = "off") -> Features[Window]:
         mended = [example.id for example in examples if any(answer.mended for answer in example.answers)]
         if mended:
-            log.warning(
-                "Mended the offset, case or spacing of the answers to %d questions, such as %s", len(mended), mended[0]
-            )
+            log.warning(MENDED, len(mended), mended[0])
         if cache == "off":
             return features_in_memory(self.windower, examples)
         return cached_features(self.windower, examples, refresh=cache == "refresh")

@@ -34,7 +34,7 @@ def prepare(task: Task, datasets: Datasets[Example], cache: str = "off") -> dict
 def predict(learner: Learner, datasets: Mapping[str, Prepared]) -> Predictions:
     predictions: dict[str, list[Prediction]] = {name: [] for name in datasets}
     total = sum(len(dataset.features) for dataset in datasets.values())
-    with tqdm(total=total, desc="predicting", unit="window", leave=False, delay=1, smoothing=0) as bar:
+    with tqdm(total=total, desc="predicting", unit="row", leave=False, delay=1, smoothing=0) as bar:
         for name, dataset in datasets.items():
             outputs = logits_by_example(learner, dataset.features, name)
             for example, (rows, logits) in zip(dataset.examples, outputs, strict=True):

@@ -15,6 +15,13 @@ from pydantic import (
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 FAST_FINETUNING: dict[str, Any] = {"train_layers": 2, "lr": 1e-4}
+FULL_SCALE: dict[str, Any] = {
+    "train_layers": None,
+    "max_examples": None,
+    "inner_steps": 7,
+    "tasks_per_update": 4,
+    "eval_every": 250,
+}
 
 
 class Settings(BaseModel):

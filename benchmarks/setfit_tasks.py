@@ -1,0 +1,43 @@
+"""`Classifier.fit` on the five tasks that SetFit was measured on, at k = 8: accuracy, and seconds from a cold start."""
+
+import argparse
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from benchmarks.harness import save_results, timed
+from robustqa import Classifier
+from robustqa.data.leopard import read_eval, read_split
+from robustqa.data.records import TextExample
+from robustqa.encoder.hardware import Hardware
+
+TASKS = ("airline", "conll", "disaster", "political_audience", "political_bias")
+
+
+def _columns(examples: list[TextExample]) -> tuple[list[Any], list[Any]]:
+    texts = [held.first if held.second is None else (held.first, held.second) for held in examples]
+    return texts, [held.label for held in examples]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="sentence-transformers/all-MiniLM-L6-v2")
+    parser.add_argument("--data-dir", type=Path, default=Path("datasets/leopard"))
+    parser.add_argument("--splits", type=int, nargs="+", default=[1, 0, 2, 3, 4])
+    options = parser.parse_args()
+    fits: list[dict[str, Any]] = []
+    for split in options.splits:
+        for task in TASKS:
+            classifier = Classifier(options.model)
+            seconds, _ = timed(classifier.fit, *_columns(read_split(options.data_dir / task, 8, split)))
+            accuracy = 100 * classifier.score(*_columns(read_eval(options.data_dir / task, 500)))
+            fits.append({"task": task, "split": split, "accuracy": round(accuracy, 1), "seconds": round(seconds, 1)})
+        own = fits[-len(TASKS) :]
+        means = (fmean(fit[name] for fit in own) for name in ("accuracy", "seconds"))
+        print("split {}: {:.1f} in {:.1f} s a fit".format(split, *means), [fit["accuracy"] for fit in own], flush=True)
+    path = Path(__file__).parent / "results" / "setfit_tasks.json"
+    save_results(path, Hardware.choose("cpu").precision, {"model": options.model, "fits": fits})
+
+
+if __name__ == "__main__":
+    main()
