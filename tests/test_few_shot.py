@@ -56,7 +56,7 @@ def test_the_benchmark_resumes_and_names_an_unusable_split(cli, plain_model, spl
 def test_the_tables_arithmetic():
     scores = {"frozen": {"a": [10, 20], "b": [50, 50]}, "new": {"a": [20, 30], "b": [52, 52]}, "half": {"a": [1]}}
     fits = [
-        Fit(method=method, task=task, shots=4, split=split, eval_rows=9, accuracy=value, seconds=0)
+        Fit(method=method, task=task, shots=4, split=split, eval_rows=9, accuracy=value)
         for method, tasks in scores.items()
         for task, values in tasks.items()
         for split, value in enumerate(values)

@@ -1,7 +1,6 @@
 """`robustqa benchmark`."""
 
 import logging
-import time
 from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
@@ -53,11 +52,12 @@ def run(flags: BenchmarkFlags, given: Mapping[str, Any]) -> None:
         for number, (task, shots, split) in enumerate(tqdm(left, desc=name, unit="fit", smoothing=0)):
             if learner and number and left[number - 1][0] != task:
                 learner.encoder.train_only(None)  # lets go of the last task's cached outputs
-            started, asked = time.monotonic(), queries[task]
+            asked = queries[task]
             predicted = method(splits[task, shots, split], asked)
             accuracy = 100 * fmean(label == str(held.label) for label, held in zip(predicted, asked, strict=True))
-            figures = {"accuracy": round(accuracy, 3), "seconds": round(time.monotonic() - started, 2)}
-            results.add(Fit(method=name, task=task, shots=shots, split=split, eval_rows=len(asked), **figures))
+            results.add(
+                Fit(method=name, task=task, shots=shots, split=split, eval_rows=len(asked), accuracy=round(accuracy, 3))
+            )
     comparable = [fit for fit in results.fits if fit.eval_rows == len(queries.get(fit.task, ()))]
     print(few_shot_tables(comparable, splits, flags.against or "frozen"))
     for cause in unusable:

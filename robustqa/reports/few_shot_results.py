@@ -23,7 +23,6 @@ class Fit(BaseModel):
     split: int
     eval_rows: int
     accuracy: float
-    seconds: float
 
     @property
     def cell(self) -> tuple[str, int, int, int]:
