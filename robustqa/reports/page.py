@@ -64,9 +64,10 @@ def _chart(histories: Sequence[Sequence[dict[str, float]]], tag: str) -> str:
     """An SVG as a data address. Names stay outside it, where they are escaped as text."""
     figure = Figure(figsize=(3.8, 2.4), layout="constrained")
     axes = figure.add_subplot(xlabel="step")
-    for history, colour in zip(histories, cycle(_COLOURS), strict=False):
+    for number, (history, colour) in enumerate(zip(histories, cycle(_COLOURS), strict=False), 1):
         points = [(line["step"], line[tag]) for line in history if tag in line]
-        axes.plot(*zip(*points, strict=True), color=colour, marker="o", markersize=2.5, linewidth=1.4)
+        width = 1.2 + 2 * (1 - number / len(histories))  # later lines are thinner, so that none hides another
+        axes.plot(*zip(*points, strict=True), color=colour, marker="o", markersize=1.5 * width, linewidth=width)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", alpha=0.25)
