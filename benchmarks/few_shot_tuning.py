@@ -52,6 +52,7 @@ def main() -> None:
         print(json.dumps(line), f"{time.monotonic() - started:.0f} s", flush=True)
         with options.results.open("a") as file:
             whole = {
+                "text_vector": learner.task.saved_options()["text_vector"],
                 "splits": options.splits,
                 "eval_rows": options.eval_rows,
                 "recipe": recipe.model_dump(exclude_defaults=True),

@@ -15,7 +15,7 @@ class ClassificationOptions(Settings):
     """Tokens of a text or a pair that are read (default: the checkpoint's, else 128)."""
     text_vector: Literal["mean", "balanced", "cls"] | None = None
     """Classification: the mean of the tokens, the mean of a pair's two means, or [CLS] (default: the checkpoint's,
-    else mean)."""
+    else balanced)."""
     triplet_weight: Share | None = None
     """Classification: the triplet loss's share of the mixed loss (default: the checkpoint's, else 0)."""
     association_share: Share = 0

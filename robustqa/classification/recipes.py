@@ -6,11 +6,12 @@ from robustqa.training.settings import FULL_SCALE
 
 ENCODER = "distilbert/distilbert-base-uncased"
 SENTENCE_ENCODER = "sentence-transformers/distilbert-base-nli-stsb-mean-tokens"
+SENTIMENT_ENCODER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 GLUE = "mnli,mnli_mismatched,mrpc,qnli,qqp,rte,snli,sst2"
 
 Stages = dict[str, dict[str, Any]]
 
-_PROTOTYPES = {"mlp_init": "prototype", "head_form": "prototypes", "text_vector": "balanced"}
+_PROTOTYPES = {"mlp_init": "prototype", "head_form": "prototypes"}
 _ALL = {"eval_datasets": "*"}
 
 # The figures of LEOPARD's authors. Their starting step size is not among them: at 1e-5 the inner loop is idle.
@@ -32,7 +33,7 @@ DEFAULTS: Stages = {
 
 def _paper(association: bool, triplet_weight: float, attention: bool) -> Stages:
     both = {"triplet_weight": triplet_weight, "pooling": "attention" if attention else "mean"}
-    return {"train": both | {"association_share": 0.25 if association else 0}, "finetune": both}
+    return {"train": both | {"text_vector": "mean", "association_share": 0.25 if association else 0}, "finetune": both}
 
 
 PRESETS: dict[str, Stages] = {
@@ -52,6 +53,7 @@ PRESETS: dict[str, Stages] = {
     },
     "prototype": {"train": _PROTOTYPES | {"head_lr": 1e-4}, "finetune": _PROTOTYPES},
     "sentence": {"train": {"model": SENTENCE_ENCODER}, "finetune": {"model": SENTENCE_ENCODER}},
+    "sentiment": {"train": {"model": SENTIMENT_ENCODER}, "finetune": {"model": SENTIMENT_ENCODER}},
     "full": {"train": {"batch_size": 10, "lr": 1e-5, "num_epochs": 1} | FULL_SCALE},
 }
 
@@ -69,6 +71,7 @@ def quick_recipe(has_generator: bool, example_count: int) -> dict[str, Any]:
         "head_examples": None,
         "batch_size": 16,
         "train_layers": 2,
-        "lr": 3e-5,
+        "lr": 1e-4,
         "num_epochs": 3,
+        "min_steps": 30 if has_generator else 12,  # a logistic start is already fitted
     }

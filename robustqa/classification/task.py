@@ -28,7 +28,7 @@ from robustqa.meta.triplet import triplet_loss
 
 log = logging.getLogger(__name__)
 
-_UNSAID = {"text_vector": "mean", "triplet_weight": 0.0, "head_form": "rows"}
+_UNSAID = {"text_vector": "balanced", "triplet_weight": 0.0, "head_form": "rows"}
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,9 @@ def _build(
     if kind == "ours":
         learner, recipe_for = load_ours(flags, given)
     else:
-        plain = flags.model_copy(update={"triplet_weight": 0, "plain_head_start": "random"})
+        plain = flags.model_copy(
+            update={"triplet_weight": 0, "plain_head_start": "random", "text_vector": flags.text_vector or "mean"}
+        )
         learner = load_model(plain, locate_model(flags.reference_model, flags.task))
         shared = {"train_layers", "seed"} | ({"lr", "min_steps"} if flags.methods == ["finetuned"] else set())
         chosen = flags.model_dump(include=shared & asked_for(flags, given).keys())

@@ -37,7 +37,7 @@ FileName = Annotated[str, AfterValidator(_file_name)]
 Folder = Annotated[Path, AfterValidator(Path.expanduser)]
 TaskName = Literal["qa", "classification"]
 PresetName = Literal[
-    "cpu", "large", "report", "full", "prototype", "sentence",
+    "cpu", "large", "report", "full", "prototype", "sentence", "sentiment",
     "leopard", "alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "iota",
 ]  # fmt: skip
 
