@@ -22,7 +22,7 @@ from robustqa.training.trainer import Trainer
 
 ROOT = Path(__file__).parents[1]
 FAULTS = ("SIGKILL", "SIGKILL in a save", "SIGTERM", "SIGINT", "full disk")
-_PRELOADED = ["benchmarks.survival", "robustqa.training.loop", "robustqa.qa.squad_metric", "sklearn.metrics"]
+_PRELOADED = ["robustqa.qa.reader", "robustqa.training.loop", "robustqa.qa.squad_metric", "sklearn.metrics"]
 
 
 def start(target: Callable[..., None], *arguments: Any) -> BaseProcess:

@@ -114,6 +114,12 @@ def test_literal_quotes_in_a_tsv_swallow_no_row(tmp_path):
     assert [example.first for example in read_texts(tmp_path / "a.tsv")] == ['"open', "plain", 'closed"']
 
 
+def test_an_example_is_not_taken_for_the_header(tmp_path):
+    path = write_csv(tmp_path / "a.csv", [["foo", "bar"], ["I like it a lot", "comment"], ["Why is it blue", "doubt"]])
+    with pytest.raises(InputError, match="the columns are 'foo', 'bar'"):
+        read_texts(path)
+
+
 def test_flags_name_columns_and_encodings(tmp_path):
     (tmp_path / "a.csv").write_bytes("Frage,Text,question\nкто,Лена поёт,Лена\n".encode("cp1251"))
     layout = Layout(question_column="frage", answer_column="question", encoding="cp1251")

@@ -13,6 +13,7 @@ from robustqa import Reader
 from robustqa.classification.task import ClassificationTask
 from robustqa.data.cases import Case
 from robustqa.data.texts import examples_from_texts
+from robustqa.encoder.packed import PackedEncoder
 from robustqa.meta.hooks import Hooks
 from robustqa.reports.page import marked
 from robustqa.training import holdout
@@ -109,6 +110,15 @@ def test_the_time_budget_shortens_the_schedule(finetune, monkeypatch):
     monkeypatch.setattr("time.monotonic", lambda: next(clock))
     _, folder = finetune([HEADER, *RIVERS], "--lr", 0.02, "--max-steps", 10_000, "--time-budget", 300)
     assert 200 < folder.summary().seconds <= 320
+
+
+def test_the_time_budget_also_bounds_the_rows_that_a_head_starts_from(finetune, plain_model, monkeypatch):
+    encoded, forward = [], PackedEncoder.forward
+    monkeypatch.setattr(PackedEncoder, "forward", lambda self, rows: encoded.extend(rows) or forward(self, rows))
+    monkeypatch.setattr("time.monotonic", lambda: len(encoded))  # a second for each row
+    rows = [["text", "label"], *zip(*labelled_texts(400), strict=True)]
+    finetune(rows, "--model", plain_model, "--time-budget", 600)
+    assert 450 < len(encoded) <= 650
 
 
 def test_predict_reads_a_file_a_pipe_or_one_question(cli, qa_model, tmp_path, monkeypatch):

@@ -83,6 +83,7 @@ def test_frames_and_datasets_are_rows(reader):
     expected = reader.answer_batch(ROWS)
     frame = pd.DataFrame(ROWS).rename(columns={"question": "Asked", "context": "Passage"})
     assert reader.answer_batch(frame, question_column="asked") == expected
+    assert reader.answer_batch(row | {"passage": 1, "id": [2], "answers": {}} for row in ROWS) == expected
     assert reader.answer_batch(Dataset.from_list(ROWS)) == expected
     assert reader.answer_batch(frame[:0], question_column="asked") == []
     assert reader.adapt(frame, question_column="asked").answer_batch(ROWS) != expected

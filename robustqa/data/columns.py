@@ -11,7 +11,7 @@ _NAMES = {
     "question": ["question questions", "query q"],
     "context": ["context contexts passage paragraph", "document story article", "text"],
     "answer": ["answer answers answer_text answers.text", "gold_answer gold response a"],
-    "start": ["answer_start answers.answer_start", "start"],
+    "start": ["answer_start answers.answer_start"],
     "impossible": ["is_impossible unanswerable"],
     "id": ["id", "qid question_id", "idx uid uuid", "index"],
     "text": ["text sentence sentence1", "review message utterance content comment tweet body", "question query", "v2"],
@@ -57,6 +57,8 @@ def holds_texts(columns: Sequence[str], layout: Layout) -> bool:
 def optional_column(table: Table, role: str, layout: Layout) -> str | None:
     found = matches(table.columns, role, layout)
     named = getattr(layout, f"{role}_column", None)
+    if not table.source and role in found:  # in Python data, our own name beats its synonyms
+        return role
     if len(found) > 1:
         raise table.error(f"the {role} could be in {' or '.join(map(repr, found))}; {_advice(table, role)}")
     if named and not found:

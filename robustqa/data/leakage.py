@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Hashable
+from functools import lru_cache
 
 from robustqa.data.folders import Datasets
 from robustqa.data.records import Example, QAExample
@@ -9,10 +10,15 @@ from robustqa.data.records import Example, QAExample
 log = logging.getLogger(__name__)
 
 
+@lru_cache(maxsize=16)  # a passage's questions are adjacent
+def _plain(text: str) -> int:
+    return hash(" ".join(text.casefold().split()))
+
+
 def _identities(example: Example) -> dict[str, Hashable]:
     if not isinstance(example, QAExample):
         return {"text": example.group}
-    question, passage = (hash(" ".join(text.casefold().split())) for text in (example.question, example.context))
+    question, passage = _plain(example.question), _plain(example.context)
     return {"passage": passage, "question": question, "question and passage": (question, passage)}
 
 

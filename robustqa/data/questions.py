@@ -54,7 +54,7 @@ def questions_in(table: Table, layout: Layout, labels: str = "optional") -> Iter
     if not table.columns:
         return no_examples(table)
     question, context = (required_column(table, role, layout) for role in ("question", "context"))
-    id_column = optional_column(table, "id", layout)
+    id_column = optional_column(table, "id", layout) if table.source else None
     answer = start = impossible = None
     if labels != "ignored":
         answer = (required_column if labels == "required" else optional_column)(table, "answer", layout)

@@ -10,5 +10,5 @@ from robustqa.data.table import table_of_python
 
 
 def examples_from_rows(rows: Iterable[Mapping[str, Any]], layout: Layout | None = None) -> list[QAExample]:
-    """From mappings, a pandas frame or a `datasets.Dataset`. Without an id column, an example's id is its index."""
+    """From mappings, a pandas frame or a `datasets.Dataset`. Each example's id is its index."""
     return list(questions_in(table_of_python(rows), layout or Layout()))

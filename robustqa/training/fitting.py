@@ -5,13 +5,18 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
 from robustqa.data.records import Example
+from robustqa.meta.features import Features
 from robustqa.meta.learner import Learner
 from robustqa.training.settings import Recipe
 from robustqa.training.trainer import Trainer, trainable
+from robustqa.training.updates import head_support
+
+_ROWS_AT_ONCE = 16
 
 
 def fit(
@@ -25,6 +30,8 @@ def fit(
     """Returns the steps made. The schedule shrinks so as to end by `deadline`, a `time.monotonic()` value."""
     learner.adopt(examples, generated=recipe.mode != "baseline")
     features = trainable(name, examples, learner.task.features(examples))
+    if deadline < math.inf and (recipe.mode != "baseline" or not learner.has_output_layer):
+        recipe = recipe.model_copy(update={"head_examples": _affordable_support(learner, features, recipe, deadline)})
     with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
         trainer = Trainer(learner, {name: features}, recipe)
         planned, started = trainer.total_steps, time.monotonic()
@@ -40,6 +47,16 @@ def fit(
             trainer.refresh_heads()
             learner.zero_grad()
     return trainer.steps_done
+
+
+def _affordable_support(learner: Learner, features: Features[Any], recipe: Recipe, deadline: float) -> int:
+    """How many rows a head can be made from: as many as are encoded in a third of the time."""
+    learner.encoder.train_only(recipe.train_layers)  # so that this pass fills the frozen layers' cache
+    rows, count = head_support(features, recipe), 0
+    ends = time.monotonic() + (deadline - time.monotonic()) / 3
+    while count < len(rows) and (not count or time.monotonic() < ends):
+        count += len(learner.encode(rows[count : count + _ROWS_AT_ONCE])[1])
+    return count
 
 
 @contextmanager

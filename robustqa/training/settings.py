@@ -71,7 +71,7 @@ class Recipe(Settings):
     pooling: Literal["mean", "attention"] | None = None
     """How the generator pools a class's support examples (default: the checkpoint's, else mean)."""
     head_examples: PositiveInt | None = 64
-    """Training windows that a stored head is generated from, at most."""
+    """Training rows that a stored head is made from, at most."""
     seed: Seed = 42
     """Seed of the sampling, the dropout and new weights."""
 

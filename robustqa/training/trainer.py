@@ -17,7 +17,7 @@ from robustqa.meta.inner_loop import MAX_GRADIENT_NORM
 from robustqa.meta.learner import Learner
 from robustqa.training.optimizer import build_optimizer, rate_factor
 from robustqa.training.settings import Recipe
-from robustqa.training.updates import BatchUpdate, EpisodeUpdate, Tasks, Update, as_tasks
+from robustqa.training.updates import BatchUpdate, EpisodeUpdate, Tasks, Update, as_tasks, head_support
 
 log = logging.getLogger(__name__)
 
@@ -105,5 +105,5 @@ def _equip(learner: Learner, recipe: Recipe, tasks: Tasks) -> None:
         layers = recipe.adapt_layers if layers is None else min(layers, recipe.adapt_layers)
     learner.encoder.train_only(layers)
     if not learner.has_output_layer:
-        layer, rows = learner.add_plain_head(), tasks[None]
-        learner.hooks.start_plain_head(layer, lambda: learner.encode(rows.rows(range(len(rows)))))
+        layer = learner.add_plain_head()
+        learner.hooks.start_plain_head(layer, lambda: learner.encode(head_support(tasks[None], recipe)))

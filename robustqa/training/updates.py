@@ -44,15 +44,18 @@ def _seed_dropout(*place: int) -> None:
     torch.manual_seed(int(np.random.default_rng(place).integers(2**62)))
 
 
+def head_support(features: Features[Any], recipe: Recipe) -> list[Any]:
+    """The rows that a head is made from. A smaller `head_examples` gives the first of the same rows."""
+    count = recipe.head_examples or len(features)
+    return features.rows(class_balanced(features.classes, count, np.random.default_rng(recipe.seed)))
+
+
 @torch.no_grad()
 def generate_heads(learner: Learner, tasks: Tasks, recipe: Recipe) -> dict[str | None, Tensor]:
     learner.eval()
     heads = {}
     for name, features in tasks.items():
-        support = class_balanced(
-            features.classes, recipe.head_examples or len(features), np.random.default_rng(recipe.seed)
-        )
-        heads[name] = learner.generate_head(features.rows(support))
+        heads[name] = learner.generate_head(head_support(features, recipe))
     return heads
 
 
