@@ -86,12 +86,12 @@ def rows_of_columns(columns: Mapping[str, Any]) -> list[dict[str, Any]] | None:
 def find_header(first_rows: Sequence[Sequence[str]], is_header: IsHeader) -> tuple[bool, int, int]:
     """Whether a row has known column names, its count of names, and its index. Failing that, the first widest row."""
     widths = [sum(bool(cell.strip()) for cell in row) for row in first_rows] or [0]
+    # Under a row as wide, a sentence beside a word such as "comment" is an example with that label.
+    terse = [all(len(cell.split()) < 4 for cell in row) for row in first_rows]
     known = [
         index
         for index, row in enumerate(first_rows)
-        # Under a row as wide, a sentence beside a word such as "comment" is an example with that label.
-        if is_header(row)
-        and (widths[index] > max(widths[:index], default=0) or all(len(cell.split()) < 4 for cell in row))
+        if is_header(row) and (terse[index] or widths[index] > max(widths[:index], default=0))
     ]
     # A title of one cell may happen to be a column's name.
     index = next((index for index in known if widths[index] > 1), known[0] if known else widths.index(max(widths)))
