@@ -11,7 +11,8 @@ for preset in zeta delta leopard; do
     if [[ -d save/$preset-01 ]]; then
         robustqa train --resume "save/$preset-01"
     else
-        robustqa train --preset "$preset" --preset cpu --val-dir save/val --probe-episodes 1 --run-name "$preset"
+        robustqa train --preset "$preset" --preset cpu --val-dir save/val --probe-episodes 1 --keep last \
+            --run-name "$preset"
     fi
     "${benchmark[@]}" --methods ours --model "save/$preset-01" --train-layers 0 --max-steps 30 --name "$preset"
 done

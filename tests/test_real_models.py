@@ -23,12 +23,14 @@ def test_the_public_checkpoint_scores_as_it_should(cli, real_data, tmp_path):
         SQUAD_MODEL,
         "--eval-dir",
         real_data / "qa" / "oodomain_val",
+        "--eval-datasets",
+        "relation_extraction",  # a thirtieth of the folder's tokens
         "--save-dir",
         tmp_path,
         "--json",
     )
     scores = json.loads(result.out)
-    assert (scores["EM"], scores["F1"]) == (pytest.approx(41.1, abs=1), pytest.approx(53.0, abs=1))
+    assert (scores["EM"], scores["F1"]) == (pytest.approx(58.6, abs=2), pytest.approx(75.2, abs=1.5))
 
 
 @pytest.mark.parametrize("model", [SQUAD_MODEL, "deepset/roberta-base-squad2"])

@@ -105,6 +105,8 @@ def test_step_0_is_kept_when_training_only_hurts(run, qa_model, monkeypatch):
     folder = run("finetune", "--mode", "baseline", "--lr", 0.1)
     assert RunFolder(folder).summary().best.step == 0
     torch.testing.assert_close(*(load_file(path / "model.safetensors") for path in (folder / "checkpoint", qa_model)))
+    last = run("finetune", "--mode", "baseline", "--lr", 0.1, "--keep", "last")
+    assert not torch.equal(load(last).plain_head.weight, load(qa_model).plain_head.weight)
 
 
 def test_validation_labels_never_reach_the_heads(run, tmp_path):

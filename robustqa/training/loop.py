@@ -86,7 +86,8 @@ class TrainingRun:
         progress.last = Validation(step=progress.step, scores=scores)
         progress.first = progress.first or progress.last
         metric = self._task.selection_metric
-        if progress.best is None or scores.pooled[metric] > progress.best.scores.pooled[metric]:
+        better = progress.best is None or scores.pooled[metric] > progress.best.scores.pooled[metric]
+        if better or self._monitoring.keep == "last":
             progress.best = progress.last
             if self._team.leads:
                 self._folder.replace_checkpoint(

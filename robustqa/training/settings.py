@@ -101,6 +101,8 @@ class Monitoring(Settings):
     """Write some validation predictions to TensorBoard."""
     num_visuals: NonNegativeInt = 10
     """How many predictions to write."""
+    keep: Literal["best", "last"] = "best"
+    """Which validated step the checkpoint holds."""
     only_changes: bool = False
     """Save only what differs from --model, with that model's name and revision."""
     save_every: PositiveInt = 1000
