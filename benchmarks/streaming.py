@@ -1,12 +1,13 @@
-"""Time and peak memory of `robustqa predict` as its input grows, with a tiny model so that ours is all that shows."""
+"""CPU time and peak memory of `robustqa predict` as its input grows, with a tiny model."""
 
 import argparse
 import csv
 import json
 import tempfile
+import time
 from pathlib import Path
 
-from benchmarks.harness import in_fresh_process, peak_memory_gb, save_results, timed
+from benchmarks.harness import in_fresh_process, peak_memory_gb, save_results
 from robustqa.cli.main import main as robustqa
 
 ROOT = Path(__file__).parents[1]
@@ -17,7 +18,9 @@ def _predict(path: Path) -> dict[str, float]:
 
     output = path.with_name("out.jsonl")
     flags = ["--model", str(ROOT / "tests/formats/run-1"), "--output", str(output), "--precision", "fp32"]
-    seconds, code = timed(robustqa, ["predict", str(path), *flags])
+    started = time.process_time()
+    code = robustqa(["predict", str(path), *flags])
+    seconds = time.process_time() - started
     if code:
         raise RuntimeError(f"predicting {path} failed")
     with output.open() as lines:
