@@ -1,6 +1,7 @@
 """The one error that users are meant to see."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from pydantic import ValidationError
 
@@ -13,6 +14,17 @@ class InputError(ValueError):
 
 def first_line(error: BaseException) -> str:
     return next((line.strip() for line in str(error).splitlines() if line.strip()), type(error).__name__)
+
+
+@contextmanager
+def reported_as(message: Callable[[str], str]) -> Iterator[None]:
+    """Around a library that raises many types, even a bare Exception. `message` takes the fault's first line."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(message(first_line(error))) from None
 
 
 def json_path(location: Location) -> str:

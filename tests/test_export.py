@@ -30,6 +30,12 @@ def test_a_generated_span_head_goes_to_onnx_alone(cli, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["onnx"]
 
 
+def test_an_unknown_head_is_not_exported(cli, tmp_path):
+    result = cli("export", "--model", FORMAT_1, "--output", tmp_path, "--dataset", "nowhere")
+    assert (result.code, list(tmp_path.iterdir())) == (2, [])
+    assert "--dataset nowhere: the model has heads for" in result.err
+
+
 def test_an_exported_classifier_runs_with_no_code_of_ours(cli, tmp_path):
     assert cli("export", "--model", FORMAT_2, "--output", tmp_path).code == 0
     folder, pairs = tmp_path / "onnx", [("river", "lake bridge river"), ("bread flour salt salt", "pump"), ("a", "b")]

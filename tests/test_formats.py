@@ -79,6 +79,7 @@ FILES = {
     },
     "excel.csv": ("sep=;\n" + delimited([HEADER, *ROWS], ";", "\n")).encode(),
     "quoted.tsv": delimited([HEADER, *ROWS], "\t").encode(),
+    "indexed.tsv": pd.DataFrame(RECORDS).reset_index().to_csv(sep="\t", index=False).encode(),
     "indexed.csv": pd.DataFrame(RECORDS).to_csv().encode(),
     "nested.csv": pd.DataFrame(FLAT).to_csv(index=False).encode(),
     "packed.csv.gz": gzip.compress(delimited([HEADER, *ROWS]).encode("utf-8-sig")),

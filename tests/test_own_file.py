@@ -59,8 +59,11 @@ def test_adapting_that_does_not_help_keeps_the_start(finetune, qa_model):
     torch.testing.assert_close(*(load_file(path / "model.safetensors") for path in (folder.checkpoint, qa_model)))
 
 
-def test_one_passage_cannot_be_held_out(finetune):
-    assert "None could be held out" in finetune([HEADER, RIVERS[0]])[0].out
+def test_one_passage_cannot_be_held_out(finetune, cli, tmp_path):
+    result, folder = finetune([HEADER, RIVERS[0]])
+    assert "None could be held out" in result.out
+    assert folder.finished
+    assert "has no scores" in cli("compare", folder.path, "--output", tmp_path / "page.html").err
 
 
 def test_the_columns_choose_classification(finetune, cli, plain_model, tmp_path):

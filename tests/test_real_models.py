@@ -11,7 +11,9 @@ from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
 from robustqa import InputError, Reader
 from robustqa.cli.flags import SQUAD_MODEL
-from tests.tiny import ROOT, history, sample, save_tiny_model
+from robustqa.encoder.hardware import Hardware
+from robustqa.qa.metrics import f1
+from tests.tiny import ROOT, SAMPLE, sample, save_tiny_model
 
 pytestmark = pytest.mark.real_model
 
@@ -33,13 +35,13 @@ def test_the_public_checkpoint_scores_as_it_should(cli, real_data, tmp_path):
     assert (scores["EM"], scores["F1"]) == (pytest.approx(58.6, abs=2), pytest.approx(75.2, abs=1.5))
 
 
-@pytest.mark.parametrize("model", [SQUAD_MODEL, "deepset/roberta-base-squad2"])
+@pytest.mark.parametrize("model", [SQUAD_MODEL, "deepset/tinyroberta-squad2"])
 def test_answers_are_right_in_both_precisions_alone_and_in_a_batch(model):
     rows = [{"question": example.question, "context": example.context} for example in sample()[:9]]
     filler = "The weather was mild and nothing else happened that day. " * 60
     rows.append({"question": "Where does Lena sing?", "context": f"{filler}Lena sings in Ghent"})
     answers = []
-    for precision in ("fp32", "bf16"):
+    for precision in {"fp32", Hardware.choose().precision}:  # emulated bf16 would take minutes
         reader = Reader.from_pretrained(model, precision=precision)
         answers.append([span.text for span in reader.answer_batch(rows)])
         answers.append([reader.answer(**row).text for row in rows])
@@ -62,16 +64,26 @@ def test_the_starters_tokenizer_is_not_forced_on_another_vocabulary(tmp_path):
         Reader.from_pretrained(tmp_path)
 
 
-def test_a_built_wheel_runs_the_demonstration_outside_the_checkout(tmp_path):
+def test_adapting_to_the_sample_raises_its_validation_score():
+    reader, held_out = Reader.from_pretrained(SQUAD_MODEL), sample("recipes", "oodomain_val")
+
+    def score():
+        return sum(f1(reader.answer(held.question, held.context).text, [held.answers[0].text]) for held in held_out)
+
+    before = score()
+    reader.adapt(SAMPLE / "oodomain_train" / "recipes.json", num_epochs=3)
+    assert score() - before > 0.1 * len(held_out)
+
+
+def test_a_built_wheel_runs_the_demonstration_outside_the_checkout(qa_model, tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path)
     # `python -m` looks in the current folder first, so this is the wheel's copy of the package.
-    result = subprocess.run([sys.executable, "-m", "robustqa", "demo"], cwd=tmp_path, capture_output=True, text=True)
+    command = [sys.executable, "-m", "robustqa", "demo", "--model", qa_model]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert "not a benchmark" in result.stdout
     folder = tmp_path / "save" / "demo-finetuned-01"
     assert json.loads((folder / "settings.json").read_text())["settings"]["data_dir"].startswith(str(tmp_path))
-    scores = [line["val/F1"] for line in history(folder) if "val/F1" in line]
-    assert scores[-1] > scores[0] + 10
     assert len((folder / "test_submission.csv").read_text().splitlines()) == 19

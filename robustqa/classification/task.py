@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
-from pydantic import ValidationError
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoModel, PreTrainedTokenizerBase
@@ -18,9 +17,10 @@ from robustqa.classification.heads import fit_logistic, merged, nearest_prototyp
 from robustqa.classification.options import MAX_LENGTH, ClassificationOptions
 from robustqa.classification.rows import RowMaker, TextRow
 from robustqa.data.cases import Case
+from robustqa.data.json_files import validated
 from robustqa.data.records import Label, TextExample
 from robustqa.encoder.batching import pad, token_mask
-from robustqa.errors import InputError, describe
+from robustqa.errors import InputError
 from robustqa.meta.features import NO_CLASS, Features
 from robustqa.meta.hooks import Hooks, RowsAndLogits
 from robustqa.meta.task import Output, Prediction
@@ -60,10 +60,7 @@ class ClassificationTask(Hooks):
     def create(cls, tokenizer: PreTrainedTokenizerBase, model_max_length: int, options: Mapping[str, Any]) -> Self:
         given = _UNSAID | {"max_length": min(MAX_LENGTH, model_max_length)} | dict(options)
         labels: Any = given.pop("labels", ())
-        try:
-            checked = ClassificationOptions.model_validate(given)
-        except ValidationError as error:
-            raise InputError(describe(error)) from None
+        checked = validated(given, ClassificationOptions, "")
         if (checked.max_length or 0) > model_max_length:
             raise InputError(f"--max-length {checked.max_length}: the encoder takes at most {model_max_length} tokens")
         return cls(tokenizer, checked, labels)

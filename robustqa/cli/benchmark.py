@@ -1,6 +1,5 @@
 """`robustqa benchmark`."""
 
-import logging
 from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
@@ -27,7 +26,6 @@ if TYPE_CHECKING:
     from robustqa.classification import few_shot
     from robustqa.meta.learner import Learner
 
-log = logging.getLogger(__name__)
 
 Splits = dict[tuple[str, int, int], list[TextExample]]
 

@@ -12,7 +12,7 @@ from typing import Any
 from robustqa.cli.console import file_log
 from robustqa.cli.flags import EvaluateFlags
 from robustqa.cli.outputs import require_writable
-from robustqa.cli.tasks import cache_policy, kind_of, load_model, read_data
+from robustqa.cli.tasks import cache_policy, kind_of, load_trained, read_data
 from robustqa.data.folders import Datasets, dataset_name, read_datasets, require_labels, require_unique_ids
 from robustqa.data.json_files import write_json
 from robustqa.data.layout import Layout
@@ -50,9 +50,7 @@ def evaluate(flags: EvaluateFlags) -> None:
     datasets = read_checked(flags)
     source = locate_model(flags.model or flags.save_dir, flags.task)
     _warn_of_leakage(flags, Path(source), datasets)
-    learner = load_model(flags, source, together=True)
-    if not learner.has_output_layer:
-        raise InputError(f"{source}: this encoder has no trained output layer; train it first")
+    learner = load_trained(flags, source, together=True)
     if flags.batch_size:
         learner.encoder.rows_per_pass = flags.batch_size
 

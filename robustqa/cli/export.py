@@ -10,7 +10,7 @@ from typing import Any
 
 from robustqa.cli.flags import ExportFlags
 from robustqa.cli.outputs import require_writable
-from robustqa.cli.tasks import kind_of, load_model
+from robustqa.cli.tasks import kind_of, load_trained
 from robustqa.errors import InputError
 from robustqa.training.model_source import locate_model
 
@@ -30,10 +30,7 @@ def run(flags: ExportFlags, given: Mapping[str, Any]) -> None:
     path = flags.file or Path(str(files("robustqa.data") / "sample" / "indomain_val" / "almanac.json"))
     layout = flags if flags.file else kind.sample_layout
     examples = list(islice(kind.stream(kind.open(path, layout), layout, "ignored"), CHECKED_EXAMPLES))
-    source = locate_model(flags.model, flags.task)
-    learner = load_model(flags, source)
-    if not learner.has_output_layer:
-        raise InputError(f"{source}: this encoder has no trained output layer; train it first")
+    learner = load_trained(flags, locate_model(flags.model, flags.task))
 
     from robustqa.training.checkpoint import as_stock_model
     from robustqa.training.export import check, export_onnx, export_stock

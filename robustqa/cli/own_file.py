@@ -90,6 +90,7 @@ def _adapt(
             learner.hooks.calibrate(trial.examples, trial.before_outputs if keeps_start else trial.after_outputs)
         folder.replace_checkpoint(partial(save_learner, learner, only_changes=flags.only_changes))
         if not trial or not verdict:
+            folder.finish(None)
             return f"Adapted to {len(examples)} examples. None could be held out, so there are no scores."
         first, last = Validation(step=0, scores=scores[0]), Validation(step=steps or trial.steps or 1, scores=scores[1])
         seconds = time.monotonic() - started

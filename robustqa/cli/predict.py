@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TextIO
 from robustqa.cli.flags import PredictFlags
 from robustqa.cli.outputs import require_writable_file
 from robustqa.cli.presets import resolve
-from robustqa.cli.tasks import kind_of, load_model
+from robustqa.cli.tasks import kind_of, load_trained
 from robustqa.data.atomic import move_into_place
 from robustqa.data.limits import require_size
 from robustqa.data.records import Example
@@ -82,14 +82,7 @@ def _predict(flags: PredictFlags, table: Table) -> None:
 
     stream = kind_of(flags).stream
     count = sum(1 for _ in stream(table, flags, "ignored"))
-    source = locate_model(flags.model, flags.task)
-    learner = load_model(flags, source)
-    if not learner.has_output_layer:
-        raise InputError(f"{source}: this encoder has no trained output layer; adapt it with `robustqa finetune`")
-    if flags.dataset and flags.dataset not in learner.heads:
-        raise InputError(
-            f"--dataset {flags.dataset}: the model has heads for {', '.join(filter(None, learner.heads)) or 'none'}"
-        )
+    learner = load_trained(flags, locate_model(flags.model, flags.task))
     lines = chain.from_iterable(_lines(learner, chunk, flags) for chunk in _chunks(stream(table, flags, "ignored")))
     with _destination(flags.output) as file:
         write = _write_csv if flags.output and flags.output.suffix.lower() == ".csv" else _write_json_lines

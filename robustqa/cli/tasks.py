@@ -141,5 +141,16 @@ def load_model(flags: BaseModel, source: str, together: bool = False) -> "Learne
     return load_learner(source, resolve_name(kind.task_class), hardware, options)
 
 
+def load_trained(flags: BaseModel, source: str, together: bool = False) -> "Learner":
+    """A model that can predict, with the head that --dataset names."""
+    learner, dataset = load_model(flags, source, together), getattr(flags, "dataset", None)
+    if not learner.has_output_layer:
+        raise InputError(f"{source}: this encoder has no trained output layer; adapt it with `robustqa finetune`")
+    if dataset and dataset not in learner.heads:
+        held = ", ".join(filter(None, learner.heads)) or "none"
+        raise InputError(f"--dataset {dataset}: the model has heads for {held}")
+    return learner
+
+
 def cache_policy(flags: CommonFlags) -> str:
     return "refresh" if flags.recompute_features else "use"

@@ -1,21 +1,14 @@
 """Files that appear whole or not at all."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from robustqa.errors import InputError, first_line
+from robustqa.errors import reported_as
 
 
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:  # on a full disk, safetensors raises its own type and tokenizers a bare Exception
-        raise InputError(f"{path}: cannot write: {first_line(error)}") from None
+def writing(path: Path) -> AbstractContextManager[None]:
+    return reported_as(lambda cause: f"{path}: cannot write: {cause}")
 
 
 def move_into_place(finished: Path, path: Path) -> None:

@@ -3,7 +3,7 @@
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime, time
 from functools import partial
 from itertools import islice
@@ -12,17 +12,11 @@ from typing import Any
 
 from robustqa.data.limits import require_size
 from robustqa.data.table import HEADER_SEARCH_ROWS, IsHeader, Record, Table, find_header, table_of_grid
-from robustqa.errors import InputError, first_line
+from robustqa.errors import InputError, reported_as
 
 
-@contextmanager
-def _reading(path: Path, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:  # damaged files raise many types
-        raise InputError(f"{path}: not a readable {kind} file ({first_line(error)})") from None
+def _reading(path: Path, kind: str) -> AbstractContextManager[None]:
+    return reported_as(lambda cause: f"{path}: not a readable {kind} file ({cause})")
 
 
 def read_parquet(path: Path) -> Table:

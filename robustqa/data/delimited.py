@@ -13,6 +13,7 @@ from robustqa.data.text_files import TextFile
 from robustqa.errors import InputError
 
 _GLUE_COLUMNS = {"#1 String", "gold_label", "qid1"}
+_GLUE_FIRST_COLUMNS = (["index", "question", "sentence"], ["index", "sentence1", "sentence2"])
 
 
 def read_delimited(file: TextFile, is_header: IsHeader) -> Table:
@@ -50,7 +51,7 @@ def _first_rows(file: TextFile, separator: str) -> list[list[str]]:
 
 def _quotes_are_text(file: TextFile, header: list[list[str]]) -> bool:
     """Spreadsheets quote the cells of a TSV; GLUE, and most scripts, never do."""
-    if not header or _GLUE_COLUMNS.intersection(header[0]) or header[0][:1] == ["index"]:
+    if not header or _GLUE_COLUMNS.intersection(header[0]) or header[0][:3] in _GLUE_FIRST_COLUMNS:
         return True
     try:
         quoted_rows = sum(map(bool, _rows(file, "\t")))

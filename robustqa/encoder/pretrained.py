@@ -10,7 +10,7 @@ import transformers
 from torch import nn
 from transformers import AutoTokenizer, PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
-from robustqa.errors import InputError, first_line
+from robustqa.errors import InputError, reported_as
 
 STARTER_TOKENIZER = "distilbert/distilbert-base-uncased"
 _TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
@@ -34,13 +34,8 @@ def quiet_transformers() -> Iterator[None]:
 
 @contextmanager
 def loading(source: str) -> Iterator[None]:
-    try:
-        with quiet_transformers():
-            yield
-    except InputError:
-        raise
-    except Exception as error:  # damaged files raise many types, and `tokenizers` a bare Exception
-        raise InputError(f"{source}: cannot load the model: {first_line(error)}") from None
+    with reported_as(lambda cause: f"{source}: cannot load the model: {cause}"), quiet_transformers():
+        yield
 
 
 def load_stock_model(

@@ -42,7 +42,7 @@ def export_stock(learner: Learner, folder: Path) -> Runner:
 
     def run(inputs: dict[str, Tensor]) -> Tensor:
         output = model(**_taken_by(model, inputs))
-        return torch.stack([output.start_logits, output.end_logits], -1) if "start_logits" in output else output.logits
+        return torch.stack([output.start_logits, output.end_logits], -1)
 
     return run
 

@@ -155,10 +155,14 @@ class RunFolder:
         self.record()
         if not self.finished:
             raise InputError(f"{self.path}: the run has not finished; continue it with --resume")
-        return read_json(self.path / "summary.json", Summary)
+        path = self.path / "summary.json"
+        if not (content := read_json(path, dict)):
+            raise InputError(f"{self.path}: the run has no scores, because no example could be held out")
+        return validated(content, Summary, str(path))
 
-    def finish(self, summary: Summary) -> None:
-        write_json(self.path / "summary.json", summary.model_dump(), indent=None)
+    def finish(self, summary: Summary | None) -> None:
+        """None for a run that had nothing to validate on."""
+        write_json(self.path / "summary.json", summary.model_dump() if summary else {}, indent=None)
         self.resume_state.unlink(missing_ok=True)
 
     def append_metrics(self, step: int, metrics: dict[str, float]) -> None:
