@@ -54,6 +54,8 @@ def run(flags: ExportFlags, given: Mapping[str, Any]) -> None:
             f"{name}: {flags.output / name}. {found.same} of {found.examples} answers agree with the original's, "
             f"and logits within {found.largest_difference:.1e}"
         )
+    if learner.hooks.exportable():
+        print("An export has no answer style, so some answers differ. `finetune --answer-style off` fits none.")
 
 
 def _require_one(wanted: Sequence[str], obstacles: Mapping[str, str]) -> None:

@@ -37,7 +37,7 @@ FileName = Annotated[str, AfterValidator(_file_name)]
 Folder = Annotated[Path, AfterValidator(Path.expanduser)]
 TaskName = Literal["qa", "classification"]
 PresetName = Literal[
-    "cpu", "large", "report", "full", "prototype", "sentence", "sentiment",
+    "recommended", "cpu", "large", "report", "full", "prototype", "sentence", "sentiment",
     "leopard", "alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "iota",
 ]  # fmt: skip
 
@@ -56,8 +56,9 @@ class ModelFlags(QAOptions, ClassificationOptions, Layout, HardwareFlags):
 
 class CommonFlags(ModelFlags):
     preset: list[PresetName] = Field(default_factory=list)
-    """Repeatable. cpu: a recipe for two cores. full: the papers' scale. large: six layers in h. report: Xavier MLPs,
-    fixed step sizes. The others are for classification."""
+    """Repeatable. recommended: the best measured way to fine-tune for QA, and a FILE's default where no --model is
+    given. cpu: a recipe for two cores. full: the papers' scale. large: six layers in h. report: Xavier MLPs, fixed step
+    sizes. The others are for classification."""
     data_dir: Folder = Path("datasets")
     """The folder that holds the default data folders."""
     save_dir: Folder = Path("save")

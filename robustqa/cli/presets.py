@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from robustqa.classification import recipes
-from robustqa.cli.flags import SQUAD_MODEL
+from robustqa.cli.flags import SQUAD_MODEL, FinetuneFlags
 from robustqa.cli.tasks import choose_task, foreign_options
 from robustqa.errors import InputError, describe
+from robustqa.qa.recipes import RECOMMENDED
 from robustqa.training.settings import FAST_FINETUNING, FULL_SCALE
 
 F = TypeVar("F", bound=BaseModel)
@@ -18,6 +19,7 @@ _LARGE = {"projection_layers": 6}
 _REPORT = {"mlp_init": "xavier", "step_size_lr": 0, "update": "episodes"}
 
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
+    "recommended": {"finetune": RECOMMENDED},
     "cpu": {
         "train": {"model": SQUAD_MODEL, "train_layers": 2, "lr": 1e-4, "batch_size": 8, "max_examples": 14_400}
         | _SMALL_EPISODES,
@@ -32,6 +34,7 @@ _BY_TASK = {
     "classification": {name: PRESETS[name] for name in ("large", "report")} | recipes.PRESETS,
 }
 _DEFAULTS = {"qa": {}, "classification": recipes.DEFAULTS}
+_PRESETS_FOR_A_FILE = {"qa": ["recommended"], "classification": []}
 
 
 def resolve(flags_class: type[F], given: Mapping[str, Any]) -> F:
@@ -39,6 +42,8 @@ def resolve(flags_class: type[F], given: Mapping[str, Any]) -> F:
     flags = _validate(flags_class, given)
     if "task" in flags_class.model_fields and "model" in flags_class.model_fields:
         given = {"task": choose_task(flags, given), **given}
+        if isinstance(flags, FinetuneFlags) and flags.file and not {"model", "preset"} & given.keys():
+            given = {"preset": _PRESETS_FOR_A_FILE[given["task"]], **given}
         flags = _validate(flags_class, given)
         _refuse_other_tasks_flags(flags, given["task"])
     defaults = _DEFAULTS[getattr(flags, "task", "qa")].get(getattr(flags, "command", ""), {})

@@ -69,10 +69,12 @@ def train(flags: TrainFlags, folder: RunFolder | None = None) -> RunFolder:
     learner = load_model(flags, source, together=True)
 
     from robustqa.training.evaluation import prepare
+    from robustqa.training.fitting import study
     from robustqa.training.loop import TrainingRun
     from robustqa.training.trainer import Trainer, check_fit, trainable
 
-    learner.adopt([example for examples in training.values() for example in examples], flags.mode != "baseline")
+    pooled = [example for examples in training.values() for example in examples]
+    learner.adopt(pooled, flags.mode != "baseline")
     check_fit(learner, flags)
     hardware = learner.encoder.hardware
     with open_run(flags, source, learner, folder) as run_folder:
@@ -85,6 +87,7 @@ def train(flags: TrainFlags, folder: RunFolder | None = None) -> RunFolder:
             name: trainable(name, dataset.examples, dataset.features)
             for name, dataset in prepare(learner.task, training, cache_policy(flags)).items()
         }
+        study(learner, pooled, flags)
         trainer = Trainer(learner, features, flags)
         sizes = ", ".join(f"{name} {len(rows)}" for name, rows in features.items())
         log.info("%d updates of %d rows each, drawn from: %s", trainer.total_steps, trainer.update.rows_per_step, sizes)

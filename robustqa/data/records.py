@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from robustqa.data.words import splits_word
@@ -95,6 +95,16 @@ class QAExample:
     @property
     def teachable(self) -> bool:
         return self.impossible or any(answer.start is not None for answer in self.answers)
+
+    def with_every_mention(self) -> "QAExample":
+        """The same example, in which any place that reads as any gold answer is right."""
+        found = [Answer.locate(answer.text, self.context) for answer in self.answers]
+        places = dict.fromkeys(span for answer in (*self.answers, *found) for span in answer.spans)
+        answers = (
+            replace(answer, other_spans=tuple(span for span in places if span not in answer.spans[:1]))
+            for answer in self.answers
+        )
+        return replace(self, answers=tuple(answers))
 
 
 @dataclass(frozen=True, slots=True)

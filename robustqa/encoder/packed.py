@@ -1,6 +1,6 @@
 """The CPU fast path: the stock model's own layers, run on rows laid end to end with no padding."""
 
-from collections.abc import Sequence
+from collections.abc import MutableMapping, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -27,7 +27,7 @@ class PackedEncoder(Encoder):
         use_cpu_kernels(backbone)
         # A dense gradient would be a third of the model, made anew for each micro-batch. See `clear_gradients`.
         backbone.get_input_embeddings().sparse = True
-        self._frozen_outputs: dict[bytes, Tensor] = {}
+        self._frozen_outputs: MutableMapping[bytes, Tensor] = {}
         self._cached_bytes = 0
 
     def train_only(self, top_layers: int | None) -> None:
@@ -35,6 +35,10 @@ class PackedEncoder(Encoder):
         super().train_only(top_layers)
         if self.frozen_layers != before:
             self._frozen_outputs, self._cached_bytes = {}, 0
+
+    def keep_frozen_outputs_in(self, store: MutableMapping[bytes, Tensor]) -> None:
+        """Until `train_only` freezes other layers. What `store` holds must come from these very layers."""
+        self._frozen_outputs, self._cached_bytes = store, 0
 
     def forward(self, rows: Sequence[Row]) -> Tensor:
         """Returns [tokens, width]."""
@@ -71,7 +75,7 @@ class PackedEncoder(Encoder):
             fresh = dict(zip(unseen, hidden.split([len(row) for row in new_rows]), strict=True))
             # Nothing is evicted: epochs revisit rows in cycles, which would always miss under least-recently-used.
             if self._cached_bytes + hidden.nbytes <= CACHE_BYTES:
-                self._frozen_outputs |= fresh
+                self._frozen_outputs.update(fresh)
                 self._cached_bytes += hidden.nbytes
         return torch.cat([fresh[key] if key in fresh else self._frozen_outputs[key] for key in keys])
 

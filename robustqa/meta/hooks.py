@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from robustqa.data.cases import Case
 from robustqa.meta.episodes import draw_tasks
 from robustqa.meta.features import Features
-from robustqa.meta.task import Prediction
+from robustqa.meta.task import Prediction, Task
 
 # One example's rows, and their logits.
 RowsAndLogits = tuple[Sequence[Any], Sequence[Tensor]]
@@ -24,6 +24,17 @@ class Hooks:
     def adopt(self, examples: Sequence[Any], generated: bool) -> bool:
         """Take on the outputs that these training examples need. True if the model's old output layers must go."""
         return False
+
+    def to_study(self, examples: Sequence[Any]) -> Sequence[Any]:
+        """The training examples whose outputs `study` wants."""
+        return []
+
+    def study(self, examples: Sequence[Any], outputs: Sequence[RowsAndLogits], trains_after: bool) -> None:
+        """Learn from how the model does on examples that it has not yet been trained on."""
+
+    def exportable(self) -> Task | None:
+        """This task without its re-ranking, which no export can hold. None if it has none."""
+        return None
 
     def can_predict(self, examples: Sequence[Any]) -> bool:
         """Whether the present output layers could get these examples right."""

@@ -1,6 +1,8 @@
 """Logits for every example of a dataset, a bounded number of rows at a time."""
 
-from collections.abc import Iterator
+import math
+import time
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -8,11 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from robustqa.data.records import Example
 from robustqa.errors import InputError
 from robustqa.meta.features import Features
+from robustqa.meta.hooks import RowsAndLogits
 from robustqa.meta.learner import Learner
 
 _ROWS_SORTED_TOGETHER = 128
+_TIMED_TOGETHER = 4
 
 
 def logits_by_example(
@@ -30,6 +35,15 @@ def logits_by_example(
         logits = _logits(learner, rows, learner.head_for(dataset))
         for first, after in pairwise([*(chunk - chunk[0]), len(rows)]):
             yield rows[first:after], logits[first:after]
+
+
+def outputs_within(learner: Learner, examples: Sequence[Example], seconds: float) -> list[RowsAndLogits]:
+    """For as many of the first examples as the time allows, and at least a few."""
+    outputs: list[RowsAndLogits] = []
+    ends, at_once = time.monotonic() + seconds, _TIMED_TOGETHER if seconds < math.inf else len(examples)
+    while len(outputs) < len(examples) and (not outputs or time.monotonic() < ends):
+        outputs += logits_by_example(learner, learner.task.features(examples[len(outputs) :][:at_once]))
+    return outputs
 
 
 @torch.no_grad()

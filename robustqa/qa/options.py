@@ -1,4 +1,4 @@
-"""The settings of windows and decoding. Imports no torch."""
+"""The settings of windows, labels and decoding. Imports no torch."""
 
 from typing import Annotated, Literal, Self
 
@@ -21,6 +21,11 @@ class QAOptions(Settings):
     abstain_threshold: float | None = None
     """Give no answer when that beats the best span's logits by more than this (default: the checkpoint's, else
     always answer). Training on unanswerable questions fits it."""
+    answer_style: Literal["fit", "off"] | None = None
+    """fit: before training, learn what the examples' answers look like, and re-rank the best spans by it. off:
+    drop the checkpoint's style (default: use the checkpoint's, and fit it anew in training)."""
+    mentions: Literal["given", "all"] = "given"
+    """Where training counts an answer as found: at its given offset, or wherever the passage has its text."""
     decoder: Literal["correct", "starter"] = "correct"
     """starter repeats the course starter's faults, only for comparison with published scores."""
 

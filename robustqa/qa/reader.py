@@ -39,7 +39,8 @@ class Reader:
     ) -> Self:
         """From a hub name, a checkpoint or a run folder.
 
-        `options` are the flags `max_length`, `stride`, `max_answer_tokens`, `abstain_threshold` and `decoder`.
+        `options` are the flags `max_length`, `stride`, `max_answer_tokens`, `abstain_threshold`, `answer_style`,
+        `mentions` and `decoder`.
         """
         source = name_or_folder if isinstance(name_or_folder, str) else Path(name_or_folder)
         return cls(load_learner(source, QATask, Hardware.choose(device, precision), options))
@@ -107,6 +108,4 @@ class Reader:
         if not self._learner.has_output_layer:
             raise InputError("this encoder has no trained span head; call adapt() first, or load a QA model")
         outputs = logits_by_example(self._learner, self._task.features(examples), dataset)
-        return [
-            self._task.spans(example.context, *output, top_k) for example, output in zip(examples, outputs, strict=True)
-        ]
+        return [self._task.answers(example, *output, top_k) for example, output in zip(examples, outputs, strict=True)]

@@ -4,6 +4,8 @@ from typing import Any
 
 from robustqa.training.settings import FAST_FINETUNING
 
+STRONG_READER = "deepset/tinyroberta-squad2"
+RECOMMENDED = FAST_FINETUNING | {"model": STRONG_READER, "mode": "baseline", "mentions": "all", "answer_style": "fit"}
 _FEW_EXAMPLES = 32
 
 

@@ -1,12 +1,13 @@
 """Extractive QA as a task of the core: the span head, its loss and its scores."""
 
+import copy
 import logging
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import torch
-from pydantic import ValidationError
+from pydantic import FiniteFloat, TypeAdapter, ValidationError
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForQuestionAnswering, PreTrainedTokenizerBase
@@ -23,9 +24,13 @@ from robustqa.qa.decoding import NO_SPAN, Span, best_spans, no_answer_lead
 from robustqa.qa.features import cached_features, features_in_memory
 from robustqa.qa.metrics import f1
 from robustqa.qa.options import MAX_ANSWER_TOKENS, MAX_LENGTH, STRIDE, QAOptions
+from robustqa.qa.style import CANDIDATES, Candidates, Style, StylePrior, restyled
+from robustqa.qa.traits import TRAITS
 from robustqa.qa.windows import NO_ANSWER, Window, Windower
 
 log = logging.getLogger(__name__)
+
+_STYLE = "style_weights"
 
 
 class QATask(Hooks):
@@ -50,11 +55,14 @@ class QATask(Hooks):
     ) -> None:
         self.tokenizer, self.windower = tokenizer, windower
         self.max_answer_tokens, self.decoder, self.abstain_threshold = max_answer_tokens, decoder, abstain_threshold
+        self.every_mention = self.fits_style = False
+        self.style: Style | None = None
 
     @classmethod
     def create(cls, tokenizer: PreTrainedTokenizerBase, model_max_length: int, options: Mapping[str, Any]) -> Self:
         try:
-            given = QAOptions(**options)
+            given = QAOptions(**{name: value for name, value in options.items() if name != _STYLE})
+            style = TypeAdapter(dict[str, FiniteFloat] | None).validate_python(options.get(_STYLE))
             max_length = given.max_length or min(MAX_LENGTH, model_max_length)
             stride = min(STRIDE, max_length // 3) if given.stride is None else given.stride
             QAOptions(max_length=max_length, stride=stride)
@@ -62,26 +70,55 @@ class QATask(Hooks):
             raise InputError(describe(error)) from None
         if max_length > model_max_length:
             raise InputError(f"--max-length {max_length}: the encoder takes at most {model_max_length} tokens")
-        return cls(
+        if style is not None and (odd := style.keys() ^ set(TRAITS)):
+            raise InputError(f"the checkpoint's {_STYLE} does not match this version's traits at {min(odd)}")
+        task = cls(
             tokenizer,
             Windower(tokenizer, max_length, stride),
             given.max_answer_tokens or MAX_ANSWER_TOKENS,
             given.decoder,
             given.abstain_threshold,
         )
+        task.style = None if given.answer_style == "off" else style
+        task.every_mention, task.fits_style = given.mentions == "all", given.answer_style == "fit" or bool(task.style)
+        return task
 
     def saved_options(self) -> dict[str, Any]:
         """Never the decoder: the faulty one must be asked for each time."""
-        return {
+        options = {
             "max_length": self.windower.max_length,
             "stride": self.windower.stride,
             "max_answer_tokens": self.max_answer_tokens,
-        } | ({} if self.abstain_threshold is None else {"abstain_threshold": self.abstain_threshold})
+            "abstain_threshold": self.abstain_threshold,
+            _STYLE: self.style,
+        }
+        return {name: value for name, value in options.items() if value is not None}
 
     def adopt(self, examples: Sequence[QAExample], generated: bool) -> bool:
         if self.abstain_threshold is None and self.needs_calibration(examples):
             self.abstain_threshold = 0.0  # what the loss teaches, until held-out data says better
         return False
+
+    def to_study(self, examples: Sequence[QAExample]) -> Sequence[QAExample]:
+        return [example for example in examples if example.answers] if self.fits_style else []
+
+    def study(self, examples: Sequence[QAExample], outputs: Sequence[RowsAndLogits], trains_after: bool) -> None:
+        if support := self.style_candidates(examples, outputs):
+            self.style = StylePrior.shipped().write(support, trains_after)
+
+    def style_candidates(self, examples: Sequence[QAExample], outputs: Sequence[RowsAndLogits]) -> Candidates | None:
+        """Of the examples that have a span at all, as the network alone ranks them."""
+        found = [
+            (example, spans)
+            for example, (rows, logits) in zip(examples, outputs, strict=True)
+            if (spans := self._ranked(example.context, rows, logits, CANDIDATES, None))
+        ]
+        return Candidates.of(*zip(*found, strict=True)) if found else None
+
+    def exportable(self) -> Self | None:
+        bare = copy.copy(self)
+        bare.style = None
+        return bare if self.style else None
 
     def guess(self, training: Sequence[QAExample]) -> Span:
         return NO_SPAN
@@ -109,6 +146,8 @@ class QATask(Hooks):
         mended = [example.id for example in examples if any(answer.mended for answer in example.answers)]
         if mended:
             log.warning(MENDED, len(mended), mended[0])
+        if self.every_mention:
+            examples = [example.with_every_mention() for example in examples]
         if cache == "off":
             return features_in_memory(self.windower, examples)
         return cached_features(self.windower, examples, refresh=cache == "refresh")
@@ -151,12 +190,23 @@ class QATask(Hooks):
         return logits.split([len(window) for window in rows])
 
     def spans(self, context: str, rows: Sequence[Window], logits: Sequence[Tensor], top_k: int) -> list[Span]:
+        """As the network ranks them, with no answer style."""
+        return self._ranked(context, rows, logits, top_k, self.abstain_threshold)
+
+    def answers(self, example: QAExample, rows: Sequence[Window], logits: Sequence[Tensor], top_k: int) -> list[Span]:
+        if self.style is None:
+            return self.spans(example.context, rows, logits, top_k)
+        spans = self.spans(example.context, rows, logits, max(top_k, CANDIDATES + 1))  # one may be the empty span
+        return restyled(self.style, example.question, example.context, spans)[:top_k]
+
+    def _ranked(
+        self, context: str, rows: Sequence[Window], logits: Sequence[Tensor], top_k: int, threshold: float | None
+    ) -> list[Span]:
         arrays = [tensor.numpy() for tensor in logits]
-        starter = self.decoder == "starter"
-        return best_spans(context, rows, arrays, self.max_answer_tokens, top_k, starter, self.abstain_threshold)
+        return best_spans(context, rows, arrays, self.max_answer_tokens, top_k, self.decoder == "starter", threshold)
 
     def predict(self, example: QAExample, rows: Sequence[Window], logits: Sequence[Tensor]) -> Span:
-        return next(iter(self.spans(example.context, rows, logits, 1)), NO_SPAN)
+        return next(iter(self.answers(example, rows, logits, 1)), NO_SPAN)
 
     def score(self, examples: Sequence[QAExample], predictions: Sequence[Prediction]) -> dict[str, float]:
         references = [[answer.text for answer in example.answers] for example in examples]
@@ -166,7 +216,7 @@ class QATask(Hooks):
         return 100 * f1(prediction.text, [answer.text for answer in example.answers])
 
     def candidates(self, example: QAExample, output: RowsAndLogits, count: int) -> list[dict[str, Any]]:
-        spans = self.spans(example.context, *output, count) or [NO_SPAN]
+        spans = self.answers(example, *output, count) or [NO_SPAN]
         return [{"answer": span.text, "start": span.start, "end": span.end, "score": span.score} for span in spans]
 
     def explain(self, example: QAExample, prediction: Prediction) -> Case:

@@ -95,13 +95,14 @@ def export_onnx(learner: Learner, folder: Path, rows: Sequence[Row], dataset: st
 def check(learner: Learner, run: Runner, examples: Sequence[Example], dataset: str | None) -> Agreement:
     """Raises if any logit is further off than rounding explains. A tie can still change an answer."""
     task, same, largest = learner.task, 0, 0.0
+    exported = learner.hooks.exportable() or task
     outputs = logits_by_example(learner, task.features(examples), dataset)
     for example, (rows, ours) in zip(examples, outputs, strict=True):
         padded = (logits for at in range(0, len(rows), 8) for logits in run(_inputs(learner, rows[at : at + 8])))
         theirs = [logits[: len(own)] for logits, own in zip(padded, ours, strict=True)]
         differences = torch.cat([(new - old).flatten() for new, old in zip(theirs, ours, strict=True)])
         largest = max(largest, float(differences.nan_to_num(torch.inf).abs().max()))
-        same += task.predict(example, rows, theirs).text == task.predict(example, rows, ours).text
+        same += exported.predict(example, rows, theirs).text == task.predict(example, rows, ours).text
     if largest > TOLERANCE:
         raise InputError(
             f"the exported model's logits differ by {largest:.2g}; {same} of {len(examples)} answers agree"

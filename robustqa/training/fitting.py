@@ -2,6 +2,7 @@
 
 import copy
 import math
+import random
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,12 +12,14 @@ import torch
 
 from robustqa.data.records import Example
 from robustqa.meta.features import Features
+from robustqa.meta.inference import outputs_within
 from robustqa.meta.learner import Learner
 from robustqa.training.settings import Recipe
 from robustqa.training.trainer import Trainer, trainable
 from robustqa.training.updates import head_support
 
 _ROWS_AT_ONCE = 16
+_MOST_STUDIED = 512
 
 
 def fit(
@@ -30,6 +33,7 @@ def fit(
     """Returns the steps made. The schedule shrinks so as to end by `deadline`, a `time.monotonic()` value."""
     learner.adopt(examples, generated=recipe.mode != "baseline")
     features = trainable(name, examples, learner.task.features(examples))
+    study(learner, examples, recipe, (deadline - time.monotonic()) / 4)
     if deadline < math.inf and (recipe.mode != "baseline" or not learner.has_output_layer):
         recipe = recipe.model_copy(update={"head_examples": _affordable_support(learner, features, recipe, deadline)})
     with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
@@ -47,6 +51,16 @@ def fit(
             trainer.refresh_heads()
             learner.zero_grad()
     return trainer.steps_done
+
+
+def study(learner: Learner, examples: Sequence[Example], recipe: Recipe, seconds: float = math.inf) -> None:
+    """Show the task what the untrained model makes of the training examples, if it asks."""
+    wanted = learner.hooks.to_study(examples)
+    if wanted and learner.has_output_layer:
+        learner.encoder.train_only(recipe.train_layers)  # so that this pass fills the frozen layers' cache
+        drawn = random.Random(recipe.seed).sample(wanted, min(len(wanted), _MOST_STUDIED))
+        outputs = outputs_within(learner, drawn, seconds)
+        learner.hooks.study(drawn[: len(outputs)], outputs, trains_after=recipe.max_steps != 0)
 
 
 def _affordable_support(learner: Learner, features: Features[Any], recipe: Recipe, deadline: float) -> int:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from robustqa.data.records import Example
 from robustqa.meta.hooks import RowsAndLogits
-from robustqa.meta.inference import logits_by_example
+from robustqa.meta.inference import outputs_within
 from robustqa.meta.learner import Learner
 from robustqa.meta.task import Prediction, Task
 from robustqa.training.evaluation import cross_fitted
@@ -22,7 +22,6 @@ log = logging.getLogger(__name__)
 CROSS_VALIDATE_BELOW, FOLDS, MOST_HELD_OUT = 200, 3, 500
 # Shares of a time budget: to score the starting model, and to be left for the final fit.
 _SCORING_SHARE, _FINAL_SHARE = 0.15, 0.35
-_SCORED_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -54,13 +53,13 @@ def try_adapting(
     trials_end = started + (1 - _FINAL_SHARE) * budget
     scored: list[Example] = []
     guesses, before, after, steps = [], [], [], []
-    task: Task = learner.task
+    fitted: list[tuple[Task, slice]] = []
     for number, fold in enumerate(folds):
         training, held_out = split(examples, fold)
         allowance = _SCORING_SHARE * budget / len(folds)
         if start_predicts:
             scoring_began = time.monotonic()
-            outputs = _outputs(learner, held_out, allowance)
+            outputs = outputs_within(learner, held_out, allowance)
             held_out, allowance = held_out[: len(outputs)], time.monotonic() - scoring_began
             before += outputs
         log.info("Trial %d of %d: training on %d, holding out %d", number + 1, len(folds), len(training), len(held_out))
@@ -68,8 +67,8 @@ def try_adapting(
         fit_ends = now + (trials_end - now) / (len(folds) - number) - allowance if budget < math.inf else math.inf
         with restored_after(learner, recipe.train_layers):
             steps.append(fit(learner, name, training, recipe, fit_ends))
-            outputs = _outputs(learner, held_out, math.inf if start_predicts else allowance)
-            task = learner.task
+            outputs = outputs_within(learner, held_out, math.inf if start_predicts else allowance)
+            fitted.append((learner.task, slice(len(after), len(after) + len(outputs))))
         after += outputs
         scored += held_out[: len(outputs)]
         guesses += [learner.hooks.guess(training)] * len(outputs)
@@ -78,19 +77,11 @@ def try_adapting(
     return Trial(
         examples=scored,
         before=cross_fitted(copy.copy(learner.task), scored, before) if start_predicts else list(filter(None, guesses)),
-        after=cross_fitted(task, scored, after),
+        # Each fold is decoded by its own task: the others have learned from its examples.
+        after=[prediction for task, own in fitted for prediction in cross_fitted(task, scored, after)[own]],
         before_outputs=before,
         after_outputs=after,
         start_predicts=start_predicts,
         folds=len(steps),
         steps=max(steps),
     )
-
-
-def _outputs(learner: Learner, examples: Sequence[Example], seconds: float) -> list[RowsAndLogits]:
-    """For as many of the examples as the time allows, and at least a few."""
-    outputs: list[RowsAndLogits] = []
-    ends, at_once = time.monotonic() + seconds, _SCORED_AT_ONCE if seconds < math.inf else len(examples)
-    while len(outputs) < len(examples) and (not outputs or time.monotonic() < ends):
-        outputs += logits_by_example(learner, learner.task.features(examples[len(outputs) :][:at_once]))
-    return outputs

@@ -9,7 +9,7 @@ from robustqa.data.json_files import read_json
 from robustqa.encoder.origin import Origin
 from robustqa.errors import InputError, describe
 
-CHECKPOINT_FORMAT = 2
+CHECKPOINT_FORMAT = 3
 CHECKPOINT_FOLDER = "checkpoint"
 REPLACED_CHECKPOINT = ".checkpoint-replaced"  # the last good one, while its successor moves in
 MANIFEST_KEY = "robustqa"

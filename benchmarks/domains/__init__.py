@@ -1,0 +1,1 @@
+"""Few-shot question answering on seven target domains."""

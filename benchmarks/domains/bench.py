@@ -1,0 +1,83 @@
+"""Logits of a model after fine-tuning. Systems that differ only in their decoding share them."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.nn.utils import parameters_to_vector
+
+from benchmarks.domains.stores import TensorFolder
+from benchmarks.harness import our_learner
+from robustqa.data.records import QAExample
+from robustqa.encoder.packed import PackedEncoder
+from robustqa.meta.hooks import RowsAndLogits
+from robustqa.meta.inference import logits_by_example
+from robustqa.qa.task import QATask
+from robustqa.training.fitting import fit, restored_after
+from robustqa.training.settings import Recipe
+
+Stage = tuple[Recipe, Sequence[QAExample]]
+Examples = Mapping[str, Sequence[QAExample]]
+_USUALLY_TRAINED = 2
+
+
+class Bench:
+    """For a model with no generator."""
+
+    def __init__(self, model: str, precision: str, work_dir: Path) -> None:
+        self._learner = our_learner(model, precision)
+        assert isinstance(self._learner.task, QATask) and self._learner.origin
+        self.task = self._learner.task
+        identity = self._learner.origin.model_dump_json() + precision
+        self._folder = work_dir / hashlib.sha256(identity.encode()).hexdigest()[:16]
+        self._logits, self._weights = TensorFolder(self._folder / "logits"), TensorFolder(self._folder / "weights")
+
+    def outputs(self, stages: Sequence[Stage], wanted: Examples) -> dict[str, list[RowsAndLogits]]:
+        """For each wanted list of examples, after the stages of training, which must all train the same layers."""
+        keys = {name: json.dumps([_describe(stages), _texts(held)]).encode() for name, held in wanted.items()}
+        if missing := [name for name, key in keys.items() if key not in self._logits]:
+            learner, encoder = self._learner, self._learner.encoder
+            layers = stages[0][0].train_layers if stages else _USUALLY_TRAINED
+            encoder.train_only(layers)
+            if isinstance(encoder, PackedEncoder):
+                encoder.keep_frozen_outputs_in(TensorFolder(self._folder / f"frozen_{encoder.frozen_layers}"))
+            with restored_after(learner, layers):
+                self._train(stages)
+                for name in missing:
+                    outputs = logits_by_example(learner, learner.task.features(wanted[name]))
+                    self._logits[keys[name]] = torch.cat([window for _, logits in outputs for window in logits])
+        return {name: self._by_example(examples, self._logits[keys[name]]) for name, examples in wanted.items()}
+
+    def _train(self, stages: Sequence[Stage]) -> None:
+        """The weights after each stage but the last are kept, since many runs share them."""
+        trained = [weight for weight in self._learner.parameters() if weight.requires_grad]
+        for count, (recipe, examples) in enumerate(stages, 1):
+            key = json.dumps(_describe(stages[:count])).encode()
+            if key in self._weights:
+                values = self._weights[key].split([weight.numel() for weight in trained])
+                for weight, value in zip(trained, values, strict=True):
+                    weight.detach().copy_(value.view_as(weight))
+            else:
+                fit(self._learner, "training", examples, recipe)
+                if count < len(stages):
+                    self._weights[key] = parameters_to_vector(trained).detach()
+
+    def _by_example(self, examples: Sequence[QAExample], logits: torch.Tensor) -> list[RowsAndLogits]:
+        cut = list(self.task.windower.cut(examples))
+        parts = logits.split([sum(map(len, windows)) for windows in cut])
+        return [(windows, self.task.split_logits(part, windows)) for windows, part in zip(cut, parts, strict=True)]
+
+
+def _describe(stages: Sequence[Stage]) -> list[Any]:
+    return [
+        part
+        for recipe, examples in stages
+        for part in (recipe.model_dump(exclude_defaults=True, exclude={"head_examples"}), _texts(examples))
+    ]
+
+
+def _texts(examples: Sequence[QAExample]) -> list[Any]:
+    return [[held.question, held.context, [answer.spans for answer in held.answers]] for held in examples]
