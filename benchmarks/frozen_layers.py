@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.commands import run_command
 from benchmarks.harness import argument_parser, save_results
-from robustqa.reports.intervals import mean_with_interval
+from robustqa.reports.intervals import gain_text, mean_with_interval
 from robustqa.training.run_folder import RunFolder
 
 RECIPES = {"cpu": ["--preset", "cpu"], "all_layers": []}
@@ -49,7 +49,7 @@ def main() -> None:
     save_results(options.results_dir / "frozen_layers.json", options.precision, results)
     for name, seeds in credits.items():
         print(f"{name}: last-step F1 {', '.join(f'{fmean(seed):.1f}' for seed in seeds)}")
-    print(f"cpu minus all layers: {gap:+.1f} ({low:+.1f} to {high:+.1f})")
+    print(f"cpu minus all layers: {gain_text(gap, low, high)}")
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ from tests.tiny import (
 
 FORMAT_1 = ROOT / "tests" / "formats" / "run-1"
 FORMAT_2 = ROOT / "tests" / "formats" / "run-2"
+FORMAT_3 = ROOT / "tests" / "formats" / "run-3"
 
 
 def test_a_run_of_format_1_still_opens_with_the_same_scores(cli, tmp_path, monkeypatch):
@@ -43,6 +44,24 @@ def test_a_run_of_format_2_still_opens_with_the_same_scores(cli, tmp_path):
     flags = ["--model", FORMAT_2, "--save-dir", tmp_path, "--precision", "fp32", "--json"]
     scores = json.loads(cli("evaluate", tmp_path / "topics.jsonl", *flags).out)["datasets"]["topics"]
     assert scores == pytest.approx(RunFolder(FORMAT_2).summary().best.scores.datasets["topics"] | {"n": 30})
+
+
+def test_a_run_of_format_3_still_opens_with_the_same_scores(cli, tmp_path):
+    flags = ["--data-dir", SAMPLE, "--eval-split", "val", "--eval-datasets", TARGETS, "--precision", "fp32", "--json"]
+    styled, bare = (
+        json.loads(cli("evaluate", "--model", FORMAT_3, "--save-dir", tmp_path, *flags, *more).out)["F1"]
+        for more in ([], ["--answer-style", "off"])
+    )
+    assert styled == pytest.approx(RunFolder(FORMAT_3).summary().best.scores.pooled["F1"])
+    assert styled != pytest.approx(bare)
+
+
+@pytest.mark.parametrize("weights", [{"length": 1.0}, {"length": "long"}, [1.0]])
+def test_a_damaged_style_is_refused_in_one_line(tmp_path, weights):
+    folder = shutil.copytree(FORMAT_3 / "checkpoint", tmp_path / "copy")
+    edit_manifest(folder, options={"style_weights": weights})
+    with pytest.raises(InputError, match=rf"\A{folder}.*style_weights.*\Z"):
+        Reader.from_pretrained(folder)
 
 
 @pytest.mark.parametrize("model_type", ["distilbert", "roberta"])

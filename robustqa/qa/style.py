@@ -10,11 +10,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import torch
+from pydantic import FiniteFloat
 from safetensors.torch import load
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from robustqa.data.json_files import validated
 from robustqa.data.records import QAExample
+from robustqa.errors import InputError
 from robustqa.qa.decoding import Span
 from robustqa.qa.metrics import f1
 from robustqa.qa.traits import TRAITS, margins, traits
@@ -27,6 +30,15 @@ _NEWTON_STEPS = 2
 _ABSENT = -1e4
 
 Style = Mapping[str, float]
+
+
+def checked_style(saved: object) -> Style | None:
+    if saved is None:
+        return None
+    style = validated(saved, dict[str, FiniteFloat], "style_weights")
+    if odd := style.keys() ^ set(TRAITS):
+        raise InputError(f"style_weights: the traits are not this version's, at {min(odd)}")
+    return style
 
 
 class Candidates(NamedTuple):

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import torch
-from pydantic import FiniteFloat, TypeAdapter, ValidationError
+from pydantic import ValidationError
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForQuestionAnswering, PreTrainedTokenizerBase
@@ -24,8 +24,7 @@ from robustqa.qa.decoding import NO_SPAN, Span, best_spans, no_answer_lead
 from robustqa.qa.features import cached_features, features_in_memory
 from robustqa.qa.metrics import f1
 from robustqa.qa.options import MAX_ANSWER_TOKENS, MAX_LENGTH, STRIDE, QAOptions
-from robustqa.qa.style import CANDIDATES, Candidates, Style, StylePrior, restyled
-from robustqa.qa.traits import TRAITS
+from robustqa.qa.style import CANDIDATES, Candidates, Style, StylePrior, checked_style, restyled
 from robustqa.qa.windows import NO_ANSWER, Window, Windower
 
 log = logging.getLogger(__name__)
@@ -62,7 +61,6 @@ class QATask(Hooks):
     def create(cls, tokenizer: PreTrainedTokenizerBase, model_max_length: int, options: Mapping[str, Any]) -> Self:
         try:
             given = QAOptions(**{name: value for name, value in options.items() if name != _STYLE})
-            style = TypeAdapter(dict[str, FiniteFloat] | None).validate_python(options.get(_STYLE))
             max_length = given.max_length or min(MAX_LENGTH, model_max_length)
             stride = min(STRIDE, max_length // 3) if given.stride is None else given.stride
             QAOptions(max_length=max_length, stride=stride)
@@ -70,8 +68,6 @@ class QATask(Hooks):
             raise InputError(describe(error)) from None
         if max_length > model_max_length:
             raise InputError(f"--max-length {max_length}: the encoder takes at most {model_max_length} tokens")
-        if style is not None and (odd := style.keys() ^ set(TRAITS)):
-            raise InputError(f"the checkpoint's {_STYLE} does not match this version's traits at {min(odd)}")
         task = cls(
             tokenizer,
             Windower(tokenizer, max_length, stride),
@@ -79,7 +75,7 @@ class QATask(Hooks):
             given.decoder,
             given.abstain_threshold,
         )
-        task.style = None if given.answer_style == "off" else style
+        task.style = None if given.answer_style == "off" else checked_style(options.get(_STYLE))
         task.every_mention, task.fits_style = given.mentions == "all", given.answer_style == "fit" or bool(task.style)
         return task
 

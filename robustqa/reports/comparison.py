@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from robustqa.errors import InputError
-from robustqa.reports.intervals import mean_with_interval
+from robustqa.reports.intervals import gain_text, mean_with_interval
 from robustqa.reports.tables import table
 from robustqa.training.run_folder import RunFolder, Summary
 from robustqa.training.scores import brief
@@ -52,5 +52,4 @@ def _credits(summary: Summary) -> dict[tuple[str, str, int], float]:
 
 def _gain(summary: Summary, reference: Summary) -> str:
     ours, theirs = _credits(summary), _credits(reference)
-    mean, low, high = mean_with_interval([ours[key] - theirs[key] for key in ours], [key[2] for key in ours])
-    return f"{mean:+.1f} ({low:+.1f} to {high:+.1f})"
+    return gain_text(*mean_with_interval([ours[key] - theirs[key] for key in ours], [key[2] for key in ours]))

@@ -7,6 +7,7 @@ import numpy as np
 
 from robustqa.data.leopard import BENCHMARK_TASKS
 from robustqa.reports.few_shot_results import Fit
+from robustqa.reports.intervals import gain_text
 from robustqa.reports.tables import table
 
 # Grießhaber, Maucher and Vu (2023): BERT-base, the eleven tasks, ten splits, by examples of each class.
@@ -78,4 +79,4 @@ def _gain(ours: Grid, theirs: Grid) -> str:
     # Drawing one fewer than there are keeps the bootstrap of a few splits from being too narrow.
     draws = np.mean([rng.choice(values, (_RESAMPLES, len(values) - 1)).mean(1) for values in by_task], 0)
     low, high = np.percentile(draws, [2.5, 97.5])
-    return f"{mean:+.1f} ({low:+.1f} to {high:+.1f})"
+    return gain_text(mean, low, high)

@@ -40,7 +40,11 @@ def load_learner(source: str | Path, task_class: type[Task], hardware: Hardware,
         origin = Origin.of(source)
     encoder = build_encoder(backbone, hardware)
     saved = manifest.options if manifest else {}
-    task = task_class.create(load_tokenizer(source, backbone.config), encoder.max_length, {**saved, **options})
+    tokenizer = load_tokenizer(source, backbone.config)
+    try:
+        task = task_class.create(tokenizer, encoder.max_length, {**saved, **options})
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
     learner = Learner(task, encoder, plain_head)
     learner.origin = origin
     if manifest and (manifest.own_plain_head or manifest.projection_layers or manifest.base):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from robustqa.data.records import Example
-from robustqa.meta.hooks import RowsAndLogits
+from robustqa.meta.hooks import Hooks, RowsAndLogits
 from robustqa.meta.inference import outputs_within
 from robustqa.meta.learner import Learner
 from robustqa.meta.task import Prediction, Task
@@ -52,7 +52,8 @@ def try_adapting(
     learner.encoder.train_only(recipe.train_layers)  # so that scoring fills the cache that training reads
     trials_end = started + (1 - _FINAL_SHARE) * budget
     scored: list[Example] = []
-    guesses, before, after, steps = [], [], [], []
+    after: list[RowsAndLogits] = []
+    guesses, before, steps = [], [], []
     fitted: list[tuple[Task, slice]] = []
     for number, fold in enumerate(folds):
         training, held_out = split(examples, fold)
@@ -78,10 +79,17 @@ def try_adapting(
         examples=scored,
         before=cross_fitted(copy.copy(learner.task), scored, before) if start_predicts else list(filter(None, guesses)),
         # Each fold is decoded by its own task: the others have learned from its examples.
-        after=[prediction for task, own in fitted for prediction in cross_fitted(task, scored, after)[own]],
+        after=[prediction for task, own in fitted for prediction in _decoded(task, scored, after, own)],
         before_outputs=before,
         after_outputs=after,
         start_predicts=start_predicts,
         folds=len(steps),
         steps=max(steps),
     )
+
+
+def _decoded(task: Task, examples: list[Example], outputs: list[RowsAndLogits], own: slice) -> list[Prediction]:
+    """One fold's predictions. A fold is too small to fit a decision rule on, so that takes all the examples."""
+    if isinstance(task, Hooks) and task.needs_calibration(examples):
+        return cross_fitted(task, examples, outputs)[own]
+    return cross_fitted(task, examples[own], outputs[own])

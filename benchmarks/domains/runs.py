@@ -1,0 +1,51 @@
+"""One system, adapted to k examples of one domain, answers that domain's validation questions."""
+
+import copy
+from collections.abc import Sequence
+from functools import cache, partial
+from pathlib import Path
+
+from benchmarks.domains.bench import Bench, Stage
+from benchmarks.domains.data import Domain, in_domain, wrong_domain
+from benchmarks.domains.systems import System
+from robustqa.qa.recipes import quick_recipe
+from robustqa.qa.style import Style, StylePrior
+from robustqa.training.settings import FAST_FINETUNING, Recipe
+
+_MULTI_TASK = Recipe(mode="baseline", update="adamw", num_epochs=1, **FAST_FINETUNING)
+
+
+class Runner:
+    def __init__(self, data_dir: Path, precision: str, work_dir: Path) -> None:
+        self.domain = cache(partial(Domain.read, data_dir))
+        self._in_domain = cache(lambda: [example for held in in_domain(data_dir).values() for example in held])
+        self._bench = cache(lambda model: Bench(model, precision, work_dir))
+
+    def f1(self, system: System, name: str, shots: int, seed: int, halves: Sequence[str]) -> dict[str, list[float]]:
+        """Of each question in each half."""
+        bench, domain = self._bench(system.model), self.domain(name)
+        stages: list[Stage] = [(_MULTI_TASK, self._in_domain())] if system.multi_task else []
+        support = self.domain(wrong_domain(name)) if system.wrong_domain else domain
+        style = _style(bench, system, stages, support, shots, seed) if system.style else None
+        if system.finetune is not None:
+            examples = domain.shots(shots, seed)
+            if system.mentions == "all":
+                examples = [example.with_every_mention() for example in examples]
+            stages.append((Recipe(**quick_recipe(False, len(examples)) | system.finetune | {"seed": seed}), examples))
+        outputs, task = bench.outputs(stages, {half: domain.halves[half] for half in halves}), copy.copy(bench.task)
+        task.style = style
+        return {
+            half: [
+                task.credit(example, task.predict(example, *output))
+                for example, output in zip(domain.halves[half], outputs[half], strict=True)
+            ]
+            for half in halves
+        }
+
+
+def _style(bench: Bench, system: System, stages: list[Stage], domain: Domain, shots: int, seed: int) -> Style | None:
+    outputs = dict(zip(domain.training, bench.outputs(stages, {"all": domain.training})["all"], strict=True))
+    examples = domain.shots(shots, seed)
+    support = bench.task.style_candidates(examples, [outputs[example] for example in examples])
+    prior = StylePrior.shipped() if system.style == "meta-learned" else StylePrior()
+    return prior.write(support, trains_after=system.finetune is not None) if support else None

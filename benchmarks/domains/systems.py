@@ -1,0 +1,49 @@
+"""The systems that are compared."""
+
+import json
+from typing import Any, Literal
+
+from robustqa.cli.flags import SQUAD_MODEL
+from robustqa.training.settings import Settings
+
+SEEDS_BY_SHOTS = {16: (1, 2, 3), 127: (1,)}
+
+
+class System(Settings):
+    model: str | None = None
+    """Another start than the benchmark's."""
+    multi_task: bool = False
+    """First, one epoch on the in-domain questions that the style's prior is meta-trained on."""
+    finetune: dict[str, Any] | None = None
+    """What differs from `finetune FILE`'s recipe. None takes no gradient step."""
+    mentions: Literal["given", "all"] = "given"
+    style: Literal["hand-set", "meta-learned"] | None = None
+    wrong_domain: bool = False
+    """The style is written from another domain's examples."""
+
+    @property
+    def identity(self) -> str:
+        return json.dumps(self.model_dump(exclude_defaults=True), sort_keys=True)
+
+    def draws(self, shots: int) -> list[tuple[int, int]]:
+        """The (k, seed) of each run. A system that does not adapt has one run for every k."""
+        adapts = self.finetune is not None or self.style is not None
+        return [(shots, seed) for seed in SEEDS_BY_SHOTS[shots]] if adapts else [(0, 0)]
+
+
+_ALL_LAYERS = {"train_layers": 6, "lr": 3e-5, "batch_size": 16}
+SYSTEMS = {
+    "distilbert": System(model=SQUAD_MODEL),
+    "zero-shot": System(),
+    "plain": System(finetune={}),
+    "plain-all-layers": System(finetune=_ALL_LAYERS),
+    "multi-task": System(multi_task=True, finetune={}),
+    "mentions": System(finetune={}, mentions="all"),
+    "hand-set-prior": System(finetune={}, mentions="all", style="hand-set"),
+    "recommended": System(finetune={}, mentions="all", style="meta-learned"),
+    "wrong-domain": System(finetune={}, mentions="all", style="meta-learned", wrong_domain=True),
+    "style-all-layers": System(finetune=_ALL_LAYERS, style="meta-learned"),
+    "style-only": System(style="meta-learned"),
+    "style-only-hand-set": System(style="hand-set"),
+    "style-only-wrong-domain": System(style="meta-learned", wrong_domain=True),
+}

@@ -1,0 +1,94 @@
+"""The instruments that the results come from."""
+
+import json
+import shutil
+
+import pytest
+
+from benchmarks import four_systems
+from benchmarks.domains.__main__ import main as domains
+from benchmarks.domains.data import Domain
+from benchmarks.domains.runs import Runner
+from benchmarks.domains.systems import SYSTEMS
+from robustqa import Reader
+from robustqa.qa.metrics import f1
+from robustqa.reports.intervals import macro_mean_with_interval
+from tests.tiny import SAMPLE, history
+
+
+@pytest.fixture(scope="module")
+def data_dir(tmp_path_factory):
+    """The sample, under the names of the real files."""
+    folder = tmp_path_factory.mktemp("data")
+    for family, source, names in [
+        ("extra", "oodomain_{}/repairs", ["bioasq"]),
+        ("extra", "oodomain_{}/recipes", ["drop"]),
+        ("oodomain", "oodomain_{}/recipes", ["race", "relation_extraction", "duorc"]),
+        ("indomain", "indomain_{}/almanac", ["squad", "nat_questions", "newsqa"]),
+    ]:
+        for split in ("train", "val"):
+            (folder / f"{family}_{split}").mkdir(exist_ok=True)
+            for name in names:
+                text = (SAMPLE / f"{source.format(split)}.json").read_text()
+                (folder / f"{family}_{split}" / name).write_text(text.replace('"id": "', f'"id": "{name}-'))
+    return folder
+
+
+def test_the_halves_share_no_passage(data_dir):
+    tune, report = ({held.group for held in half} for half in Domain.read(data_dir, "bioasq").halves.values())
+    assert tune and report and not tune & report
+    assert not Domain.read(data_dir, "race").halves["tune"]
+
+
+def test_an_interval_resamples_passages_and_weighs_domains_alike():
+    same_passage = ([0] * 50 + [10] * 50, [0] * 50 + [1] * 50)
+    assert macro_mean_with_interval([same_passage, ([20], [0])]) == (12.5, 10, 15)
+
+
+def test_the_benchmarks_recommended_system_is_the_products(data_dir, qa_model, tmp_path):
+    runner, system = Runner(data_dir, "fp32", tmp_path), SYSTEMS["recommended"]
+    system = system.model_copy(update={"model": str(qa_model), "finetune": {"lr": 0.003}})
+    domain = runner.domain("bioasq")
+    runner.f1(system, "bioasq", 16, 2, ["report"])  # leaves nothing behind for the next run
+    measured = runner.f1(system, "bioasq", 16, 1, ["report"])["report"]
+    rows = [
+        {"question": held.question, "context": held.context, "answer": held.answers[0].text}
+        for held in domain.shots(16, 1)
+    ]
+    reader = Reader.from_pretrained(qa_model, precision="fp32", answer_style="fit", mentions="all")
+    reader.adapt(rows, seed=1, lr=0.003)
+    own = [
+        100 * f1(reader.answer(held.question, held.context).text, [answer.text for answer in held.answers])
+        for held in domain.halves["report"]
+    ]
+    assert measured == own
+    assert any(own)
+
+
+def test_a_repeated_command_runs_only_what_is_missing(data_dir, qa_model, tmp_path, capsys):
+    flags = ["--data-dir", data_dir, "--model", qa_model, "--results-dir", tmp_path, "--work-dir", tmp_path / "work"]
+    flags += ["--precision", "fp32", "--domains", "bioasq", "--against", "zero-shot", "--systems", "style-only"]
+    domains(list(map(str, flags)))
+    first = capsys.readouterr()
+    shutil.rmtree(tmp_path / "work")
+    domains([*map(str, flags), "style-only-wrong-domain"])
+    second = capsys.readouterr()
+    assert (first.err.count("done"), second.err.count("done"), second.err.count("wrong-domain")) == (5, 4, 4)
+    lines = [json.loads(line) for line in (tmp_path / "domains.jsonl").read_text().splitlines()]
+    assert lines[3]["f1"] != lines[8]["f1"]
+    assert f" {sum(lines[3]['f1']) / len(lines[3]['f1']):.1f} " in second.out
+
+
+def test_the_four_systems_train_as_the_commands_do(cli, data_dir, qa_model, tmp_path):
+    settings = {"max_steps": 3, "eval_every": 2, "lr": 0.01, "inner_steps": 1, "batch_size": 4, "keep": "last"}
+    shared = ["--data-dir", str(data_dir), "--precision", "fp32"]
+    places = ["--model", qa_model, "--results-dir", tmp_path, "--picture", tmp_path / "curves.png"]
+    four_systems.main([*shared, *map(str, places), "--systems", "multi", "--flags", json.dumps(settings)])
+    shared += [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
+    shared += ["--preset", "cpu", "--save-dir", tmp_path, "--probe-episodes", 0, "--run-name", "run"]
+    assert cli("train", "--model", qa_model, *shared).code == 0
+    assert cli("finetune", "--model", tmp_path / "run-01", "--decoder", "starter", *shared).code == 0
+    curve = json.loads((tmp_path / "four_systems" / "multi.json").read_text())["curve"]
+    expected = {line["step"]: line["val/F1"] for line in history(tmp_path / "run-02") if "val/F1" in line}
+    assert {at["step"]: at["starter"]["F1"] for at in curve} == pytest.approx(expected)
+    assert (tmp_path / "curves.png").stat().st_size
