@@ -8,11 +8,11 @@ from pathlib import Path
 from benchmarks.domains.bench import Bench, Stage
 from benchmarks.domains.data import Domain, in_domain, wrong_domain
 from benchmarks.domains.systems import System
-from robustqa.qa.recipes import quick_recipe
+from robustqa.qa.recipes import ALL_LAYERS, quick_recipe
 from robustqa.qa.style import Style, StylePrior
-from robustqa.training.settings import FAST_FINETUNING, Recipe
+from robustqa.training.settings import Recipe
 
-_MULTI_TASK = Recipe(mode="baseline", update="adamw", num_epochs=1, **FAST_FINETUNING)
+_MULTI_TASK = Recipe(mode="baseline", update="adamw", num_epochs=1, **ALL_LAYERS)
 
 
 class Runner:

@@ -4,6 +4,7 @@ import json
 from typing import Any, Literal
 
 from robustqa.cli.flags import SQUAD_MODEL
+from robustqa.qa.recipes import ALL_LAYERS
 from robustqa.training.settings import Settings
 
 SEEDS_BY_SHOTS = {16: (1, 2, 3), 127: (1,)}
@@ -15,7 +16,7 @@ class System(Settings):
     multi_task: bool = False
     """First, one epoch on the in-domain questions that the style's prior is meta-trained on."""
     finetune: dict[str, Any] | None = None
-    """What differs from `finetune FILE`'s recipe. None takes no gradient step."""
+    """What differs from `Reader.adapt`'s recipe. None takes no gradient step."""
     mentions: Literal["given", "all"] = "given"
     style: Literal["hand-set", "meta-learned"] | None = None
     wrong_domain: bool = False
@@ -31,18 +32,17 @@ class System(Settings):
         return [(shots, seed) for seed in SEEDS_BY_SHOTS[shots]] if adapts else [(0, 0)]
 
 
-_ALL_LAYERS = {"train_layers": 6, "lr": 3e-5, "batch_size": 16}
 SYSTEMS = {
     "distilbert": System(model=SQUAD_MODEL),
     "zero-shot": System(),
-    "plain": System(finetune={}),
-    "plain-all-layers": System(finetune=_ALL_LAYERS),
-    "multi-task": System(multi_task=True, finetune={}),
-    "mentions": System(finetune={}, mentions="all"),
-    "hand-set-prior": System(finetune={}, mentions="all", style="hand-set"),
-    "recommended": System(finetune={}, mentions="all", style="meta-learned"),
-    "wrong-domain": System(finetune={}, mentions="all", style="meta-learned", wrong_domain=True),
-    "style-all-layers": System(finetune=_ALL_LAYERS, style="meta-learned"),
+    "plain": System(finetune=ALL_LAYERS),
+    "multi-task": System(multi_task=True, finetune=ALL_LAYERS),
+    "mentions": System(finetune=ALL_LAYERS, mentions="all"),
+    "hand-set-prior": System(finetune=ALL_LAYERS, mentions="all", style="hand-set"),
+    "recommended": System(finetune=ALL_LAYERS, mentions="all", style="meta-learned"),
+    "wrong-domain": System(finetune=ALL_LAYERS, mentions="all", style="meta-learned", wrong_domain=True),
+    "plain-top-2": System(finetune={}),
+    "recommended-top-2": System(finetune={}, mentions="all", style="meta-learned"),
     "style-only": System(style="meta-learned"),
     "style-only-hand-set": System(style="hand-set"),
     "style-only-wrong-domain": System(style="meta-learned", wrong_domain=True),

@@ -5,7 +5,8 @@ from typing import Any
 from robustqa.training.settings import FAST_FINETUNING
 
 STRONG_READER = "deepset/tinyroberta-squad2"
-RECOMMENDED = FAST_FINETUNING | {"model": STRONG_READER, "mode": "baseline", "mentions": "all", "answer_style": "fit"}
+ALL_LAYERS: dict[str, Any] = {"train_layers": 6, "lr": 3e-5, "batch_size": 16}  # the embeddings stay frozen
+RECOMMENDED = ALL_LAYERS | {"model": STRONG_READER, "mode": "baseline", "mentions": "all", "answer_style": "fit"}
 _FEW_EXAMPLES = 32
 
 
