@@ -12,7 +12,10 @@ from benchmarks.domains.runs import Runner
 from benchmarks.domains.systems import SYSTEMS
 from robustqa import Reader
 from robustqa.qa.metrics import f1
+from robustqa.qa.options import QAOptions
+from robustqa.qa.recipes import RECOMMENDED
 from robustqa.reports.intervals import macro_mean_with_interval
+from robustqa.training.settings import Recipe
 from tests.tiny import SAMPLE, history
 
 
@@ -47,7 +50,7 @@ def test_an_interval_resamples_passages_and_weighs_domains_alike():
 
 def test_the_benchmarks_recommended_system_is_the_products(data_dir, qa_model, tmp_path):
     runner, system = Runner(data_dir, "fp32", tmp_path), SYSTEMS["recommended"]
-    system = system.model_copy(update={"model": str(qa_model), "finetune": {"lr": 0.003}})
+    system = system.model_copy(update={"model": str(qa_model), "finetune": system.finetune | {"lr": 0.003}})
     domain = runner.domain("bioasq")
     runner.f1(system, "bioasq", 16, 2, ["report"])  # leaves nothing behind for the next run
     measured = runner.f1(system, "bioasq", 16, 1, ["report"])["report"]
@@ -55,8 +58,11 @@ def test_the_benchmarks_recommended_system_is_the_products(data_dir, qa_model, t
         {"question": held.question, "context": held.context, "answer": held.answers[0].text}
         for held in domain.shots(16, 1)
     ]
-    reader = Reader.from_pretrained(qa_model, precision="fp32", answer_style="fit", mentions="all")
-    reader.adapt(rows, seed=1, lr=0.003)
+    options = {name: RECOMMENDED[name] for name in RECOMMENDED.keys() & QAOptions.model_fields}
+    recipe = {name: RECOMMENDED[name] for name in RECOMMENDED.keys() & Recipe.model_fields}
+    reader = Reader.from_pretrained(qa_model, precision="fp32", **options).adapt(
+        rows, **recipe | {"seed": 1, "lr": 0.003}
+    )
     own = [
         100 * f1(reader.answer(held.question, held.context).text, [answer.text for answer in held.answers])
         for held in domain.halves["report"]
