@@ -7,6 +7,7 @@ from typing import Any
 
 from benchmarks import commands, meta_update, throughput
 from benchmarks.harness import argument_parser, save_results
+from robustqa.encoder.hardware import Hardware
 from robustqa.reports.tables import table
 
 PARTS = {
@@ -27,6 +28,9 @@ def main() -> None:
     options = parser.parse_args()
     path = options.results_dir / f"speed_{options.precision}.json"
     results = json.loads(path.read_text()) if path.exists() and options.only != list(PARTS) else {}
+    here = str(Hardware.choose("cpu", options.precision))
+    if options.only and results.get("hardware", here) != here:
+        sys.exit(f"{path}: measured on {results['hardware']}, and this is {here}: use --results-dir, or run every part")
     for part in options.only:
         print(part, file=sys.stderr)
         results[part] = PARTS[part](options)

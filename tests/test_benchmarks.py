@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from benchmarks import four_systems
+from benchmarks import four_systems, speed
 from benchmarks.domains.__main__ import main as domains
 from benchmarks.domains.data import Domain
 from benchmarks.domains.runs import Runner
@@ -98,3 +98,17 @@ def test_the_four_systems_train_as_the_commands_do(cli, data_dir, qa_model, tmp_
     expected = {line["step"]: line["val/F1"] for line in history(tmp_path / "run-02") if "val/F1" in line}
     assert {at["step"]: at["starter"]["F1"] for at in curve} == pytest.approx(expected)
     assert (tmp_path / "curves.png").stat().st_size
+
+
+def test_timings_from_two_machines_never_share_a_file(tmp_path, monkeypatch):
+    monkeypatch.setitem(speed.PARTS, "start_up", lambda options: {"help": 0.25})
+    flags = ["--precision", "fp32", "--results-dir", str(tmp_path), "--only", "start_up"]
+    monkeypatch.setattr("sys.argv", ["speed", *flags])
+    speed.main()
+    speed.main()
+    path = tmp_path / "speed_fp32.json"
+    elsewhere = json.loads(path.read_text()) | {"hardware": "an abacus"}
+    path.write_text(json.dumps(elsewhere))
+    with pytest.raises(SystemExit, match="measured on an abacus"):
+        speed.main()
+    assert json.loads(path.read_text()) == elsewhere
