@@ -101,7 +101,12 @@ def race(
     return results
 
 
+def hardware_stamp(precision: str) -> str:
+    """How a result file names this machine."""
+    return str(Hardware.choose("cpu", precision))
+
+
 def save_results(path: Path, precision: str, results: Mapping[str, Any]) -> None:
     versions = {package: version(package) for package in ("robustqa", "torch", "transformers")}
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_json(path, {**results, "hardware": str(Hardware.choose("cpu", precision)), "versions": versions})
+    write_json(path, {**results, "hardware": hardware_stamp(precision), "versions": versions})

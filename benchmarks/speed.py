@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchmarks import commands, meta_update, throughput
-from benchmarks.harness import argument_parser, save_results
-from robustqa.encoder.hardware import Hardware
+from benchmarks.harness import argument_parser, hardware_stamp, save_results
 from robustqa.reports.tables import table
 
 PARTS = {
@@ -28,7 +27,7 @@ def main() -> None:
     options = parser.parse_args()
     path = options.results_dir / f"speed_{options.precision}.json"
     results = json.loads(path.read_text()) if path.exists() and options.only != list(PARTS) else {}
-    here = str(Hardware.choose("cpu", options.precision))
+    here = hardware_stamp(options.precision)
     if options.only and results.get("hardware", here) != here:
         sys.exit(f"{path}: measured on {results['hardware']}, and this is {here}: use --results-dir, or run every part")
     for part in options.only:

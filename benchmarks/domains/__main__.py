@@ -11,8 +11,7 @@ from benchmarks.domains.runs import Runner
 from benchmarks.domains.scores import Run, ScoreFile
 from benchmarks.domains.systems import SEEDS_BY_SHOTS, SYSTEMS, System
 from benchmarks.domains.tables import f1_table
-from benchmarks.harness import argument_parser
-from robustqa.encoder.hardware import Hardware
+from benchmarks.harness import argument_parser, hardware_stamp
 from robustqa.qa.recipes import STRONG_READER
 
 
@@ -29,7 +28,7 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
 
 
 def run_missing(options: Namespace, systems: Mapping[str, System], runner: Runner, scores: ScoreFile) -> None:
-    hardware = str(Hardware.choose("cpu", options.precision))
+    hardware = hardware_stamp(options.precision)
     for (name, system), domain, shots in product(systems.items(), options.domains, SEEDS_BY_SHOTS):
         halves = [half for half in options.halves if runner.domain(domain).halves[half]]
         for k, seed in system.draws(shots):
