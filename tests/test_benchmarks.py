@@ -5,16 +5,20 @@ import shutil
 
 import pytest
 
-from benchmarks import four_systems, speed
+from benchmarks import four_systems, preset_tuning, speed
 from benchmarks.domains.__main__ import main as domains
 from benchmarks.domains.data import Domain
 from benchmarks.domains.runs import Runner
 from benchmarks.domains.systems import SYSTEMS
+from benchmarks.harness import examples_in, our_learner
 from robustqa import Reader
+from robustqa.cli.flags import FinetuneFlags
+from robustqa.cli.presets import resolve
 from robustqa.qa.metrics import f1
 from robustqa.qa.options import QAOptions
 from robustqa.qa.recipes import RECOMMENDED
 from robustqa.reports.intervals import macro_mean_with_interval
+from robustqa.training.run_folder import RunFolder
 from robustqa.training.settings import Recipe
 from tests.tiny import SAMPLE, history
 
@@ -98,6 +102,40 @@ def test_the_four_systems_train_as_the_commands_do(cli, data_dir, qa_model, tmp_
     expected = {line["step"]: line["val/F1"] for line in history(tmp_path / "run-02") if "val/F1" in line}
     assert {at["step"]: at["starter"]["F1"] for at in curve} == pytest.approx(expected)
     assert (tmp_path / "curves.png").stat().st_size
+
+
+def test_the_preset_is_tuned_as_the_command_trains(cli, data_dir, qa_model, tmp_path):
+    flags = ["--preset", "cpu", "--lr", 0.01, "--precision", "fp32", "--run-name", "run", "--save-dir", tmp_path]
+    assert cli("finetune", "--model", qa_model, "--data-dir", data_dir, *flags).code == 0
+    recipe = resolve(FinetuneFlags, {"preset": ["cpu"], "lr": 0.01})
+    sides = [
+        {name: examples_in(data_dir / f"oodomain_{split}", name) for name in recipe.train_datasets.split(",")}
+        for split in ("train", "val")
+    ]
+    learner = our_learner(str(qa_model), "fp32")
+    other = preset_tuning.held_out_f1(learner, recipe.model_copy(update={"lr": 0.1}), *sides)
+    expected = {held.id: held.credit for held in RunFolder(tmp_path / "run-01").summary().credits}
+    assert preset_tuning.held_out_f1(learner, recipe, *sides) == pytest.approx(expected)
+    assert other != pytest.approx(expected)
+
+
+def test_tuning_needs_no_validation_file_and_scores_no_passage_it_trained_on(data_dir, qa_model, tmp_path, monkeypatch):
+    shutil.copytree(data_dir / "oodomain_train", tmp_path / "oodomain_train")
+    scored = []
+
+    def spy(learner, recipe, training, held_out):
+        trained, held = ([example for part in side.values() for example in part] for side in (training, held_out))
+        assert not {example.group for example in trained} & {example.group for example in held}
+        scored.extend((recipe.lr, example.id) for example in held)
+        return {example.id: 100 * recipe.lr for example in held}
+
+    monkeypatch.setattr(preset_tuning, "held_out_f1", spy)
+    flags = list(map(str, ["--data-dir", tmp_path, "--results-dir", tmp_path, "--model", qa_model, "--rates", 0.1]))
+    preset_tuning.main(flags)
+    preset_tuning.main([*flags, "0.2"])
+    ids = [example.id for example in examples_in(tmp_path / "oodomain_train", "race,relation_extraction,duorc")]
+    assert sorted(scored) == sorted((rate, id) for rate in (0.1, 0.2) for id in ids)
+    assert set(json.loads((tmp_path / "preset_tuning.json").read_text())["f1"]["0.2"]["race"]) == {20}
 
 
 def test_timings_from_two_machines_never_share_a_file(tmp_path, monkeypatch):
