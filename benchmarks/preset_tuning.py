@@ -1,12 +1,12 @@
-"""Choose the fine-tuning rate of `--preset cpu` on the training files: each half of the passages scores the other.
+"""Choose how `--preset cpu` fine-tunes, on the training files alone: each half of the passages scores the other.
 
-A repeated command runs only the rates that its result file lacks.
+A repeated command runs only the candidates that its result file lacks.
 """
 
 import json
-from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,19 @@ from robustqa.training.settings import Recipe
 from robustqa.training.trainer import Trainer, trainable
 
 _FOLDS = 2
+
+
+class Candidate(NamedTuple):
+    train_layers: int
+    num_epochs: int
+    lr: float
+
+    def __str__(self) -> str:
+        return f"{self.train_layers} layers, {self.num_epochs} epochs, {self.lr:g}"
+
+
+# Layers times epochs is at most six, so none costs much more than another, in training or in validation.
+CANDIDATES = [Candidate(*held) for held in [(2, 3, 1e-4), (2, 3, 3e-5), (3, 2, 1e-4), (4, 1, 1e-4), (6, 1, 6e-5)]]
 
 
 def held_out_f1(
@@ -55,37 +68,30 @@ def cross_validated(learner: Learner, recipe: Recipe, datasets: Datasets[Example
     return {name: [round(f1[example.id], 1) for example in examples] for name, examples in datasets.items()}
 
 
-def rates_table(f1: Mapping[str, Mapping[str, Sequence[float]]], datasets: Datasets[Example]) -> str:
-    pooled = {rate: np.concatenate([scores[name] for name in datasets]) for rate, scores in f1.items()}
+def f1_table(f1: Mapping[str, Mapping[str, Sequence[float]]], datasets: Datasets[Example]) -> str:
     groups = [example.group for examples in datasets.values() for example in examples]
-    first = next(iter(f1))
-    rows = [["rate", *datasets, "pooled", f"over {first} (95%)"]]
-    for rate, scores in f1.items():
-        gain = "" if rate == first else gain_text(*mean_with_interval(list(pooled[rate] - pooled[first]), groups))
-        rows.append(
-            [rate, *(f"{fmean(held):.1f}" for held in (*map(scores.__getitem__, datasets), pooled[rate])), gain]
-        )
+    pooled = {candidate: np.concatenate([scores[name] for name in datasets]) for candidate, scores in f1.items()}
+    first = next(iter(pooled.values()))
+    rows = [["held-out F1", *datasets, "pooled", "over the first (95%)"]]
+    for candidate, own in pooled.items():
+        means = [*(fmean(f1[candidate][name]) for name in datasets), own.mean()]
+        gain = "" if own is first else gain_text(*mean_with_interval(list(own - first), groups))
+        rows.append([candidate, *(f"{mean:.1f}" for mean in means), gain])
     return table(rows)
 
 
-def parse(arguments: Sequence[str] | None) -> Namespace:
-    parser = argument_parser(__doc__)
-    parser.add_argument("--rates", type=float, nargs="+", default=[1e-4, 3e-5, 1e-5])
-    return parser.parse_args(arguments)
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
-    options = parse(arguments)
+    options = argument_parser(__doc__).parse_args(arguments)
     preset = resolve(FinetuneFlags, {"preset": ["cpu"], "data_dir": options.data_dir})
     datasets = {name: examples_in(preset.train_folder, name) for name in preset.train_datasets.split(",")}
     path = options.results_dir / "preset_tuning.json"
     f1 = json.loads(path.read_text())["f1"] if path.exists() else {}
     learner = our_learner(options.model, options.precision)
-    for rate in options.rates:
-        if f"{rate:g}" not in f1:
-            f1[f"{rate:g}"] = cross_validated(learner, preset.model_copy(update={"lr": rate}), datasets)
+    for candidate in CANDIDATES:
+        if str(candidate) not in f1:
+            f1[str(candidate)] = cross_validated(learner, preset.model_copy(update=candidate._asdict()), datasets)
             save_results(path, options.precision, {"f1": f1})
-    print(rates_table(f1, datasets))
+    print(f1_table(f1, datasets))
 
 
 if __name__ == "__main__":

@@ -130,12 +130,13 @@ def test_tuning_needs_no_validation_file_and_scores_no_passage_it_trained_on(dat
         return {example.id: 100 * recipe.lr for example in held}
 
     monkeypatch.setattr(preset_tuning, "held_out_f1", spy)
-    flags = list(map(str, ["--data-dir", tmp_path, "--results-dir", tmp_path, "--model", qa_model, "--rates", 0.1]))
-    preset_tuning.main(flags)
-    preset_tuning.main([*flags, "0.2"])
+    candidates = [preset_tuning.Candidate(1, 1, rate) for rate in (0.1, 0.2)]
+    for count in (1, 2):
+        monkeypatch.setattr(preset_tuning, "CANDIDATES", candidates[:count])
+        preset_tuning.main(list(map(str, ["--data-dir", tmp_path, "--results-dir", tmp_path, "--model", qa_model])))
     ids = [example.id for example in examples_in(tmp_path / "oodomain_train", "race,relation_extraction,duorc")]
     assert sorted(scored) == sorted((rate, id) for rate in (0.1, 0.2) for id in ids)
-    assert set(json.loads((tmp_path / "preset_tuning.json").read_text())["f1"]["0.2"]["race"]) == {20}
+    assert set(json.loads((tmp_path / "preset_tuning.json").read_text())["f1"][str(candidates[1])]["race"]) == {20}
 
 
 def test_timings_from_two_machines_never_share_a_file(tmp_path, monkeypatch):
