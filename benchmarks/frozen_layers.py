@@ -43,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     gaps = np.mean(credits["cpu"], 0) - np.mean(credits["all_layers"], 0)
     gap, low, high = mean_with_interval(list(gaps), [held.group for held in summary.credits])
     results = {"start": summary.first.scores.model_dump(), "runs": runs, "f1_gap": gap, "interval": [low, high]}
-    save_results(options.results_dir / "frozen_layers.json", options.precision, results)
+    save_results(options.results_dir / f"frozen_layers_{options.precision}.json", options.precision, results)
     for name, seeds in credits.items():
         print(f"{name}: last-step F1 {', '.join(f'{fmean(seed):.1f}' for seed in seeds)}")
     print(f"cpu minus all layers: {gain_text(gap, low, high)}")

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from transformers import AutoModelForQuestionAnswering
+from transformers import AutoModelForQuestionAnswering, DistilBertConfig, DistilBertModel
 
 from robustqa.encoder import packed
 from robustqa.encoder.backbone import Encoder
@@ -109,6 +109,18 @@ def test_micro_batches_add_up_to_the_whole_batch(tmp_path):
         Trainer(learner, {"a": learner.task.features(sample())}, Recipe(mode="baseline")).update.backward(0)
         gradients.append([weight.grad.to_dense() for weight in learner.parameters()])
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("precision", "train_layers", "gradients", "windows"),
+    [("fp32", None, True, 2), ("fp32", 6, True, 4), ("bf16", 6, True, 6), ("fp32", 2, True, 6), ("fp32", 6, False, 6)],
+)
+def test_a_pass_shrinks_with_the_activations_that_it_keeps(precision, train_layers, gradients, windows):
+    config = DistilBertConfig(vocab_size=8, dim=4, hidden_dim=4, n_heads=1, n_layers=12)
+    encoder = packed.build_encoder(DistilBertModel(config), Hardware.choose("cpu", precision))
+    encoder.train_only(train_layers)
+    with torch.set_grad_enabled(gradients):
+        assert {len(rows) for rows in encoder.passes([384] * 12)} == {windows}
 
 
 def test_the_onednn_linear_layer_equals_the_plain_one():

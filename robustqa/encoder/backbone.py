@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Self
 
+import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
@@ -11,6 +12,8 @@ from robustqa.encoder.hardware import Hardware
 
 EMBEDDINGS = -1
 _TOKENS_PER_PASS = {"cpu": 2304, "cuda": 16384}
+# A backward pass keeps each trained layer's activations. Tokens times those layers, for under 4 GB on a CPU.
+_KEPT_ACTIVATIONS = {"bf16": 6 * 2304, "fp32": 6 * 1536}
 
 
 class Encoder(nn.Module):
@@ -62,9 +65,10 @@ class Encoder(nn.Module):
 
     def passes(self, lengths: Sequence[int]) -> list[list[int]]:
         """Group rows, by index, into length-sorted micro-batches."""
-        return micro_batches(
-            lengths, lambda batch: len(batch) <= self.rows_per_pass and self._cost(batch) <= self.tokens_per_pass
-        )
+        tokens, trained = self.tokens_per_pass, len(self.layers) - self.frozen_layers
+        if trained and torch.is_grad_enabled() and self.hardware.device.type == "cpu":
+            tokens = min(tokens, _KEPT_ACTIVATIONS[self.hardware.precision] // trained)
+        return micro_batches(lengths, lambda batch: len(batch) <= self.rows_per_pass and self._cost(batch) <= tokens)
 
     def forward(self, rows: Sequence[Row]) -> Tensor:
         """Returns [tokens, width]: the rows' tokens end to end, without padding."""
