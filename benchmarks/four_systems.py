@@ -27,15 +27,15 @@ from robustqa.reports.intervals import gain_text, mean_with_interval
 from robustqa.reports.tables import table
 from robustqa.training.evaluation import Prepared, prepare
 from robustqa.training.scores import brief
-from robustqa.training.trainer import Trainer, trainable
+from robustqa.training.trainer import Trainer, trainable_datasets
 
 DECODERS = ("correct", "starter")
 
 
 def start(learner: Learner, flags: TrainFlags) -> tuple[Trainer, dict[str, Prepared]]:
-    training, validation = (prepare(learner.task, datasets, "use") for datasets in read_checked(flags))
-    features = {name: trainable(name, held.examples, held.features) for name, held in training.items()}
-    return Trainer(learner, features, flags), validation
+    training, validation = read_checked(flags)
+    features = trainable_datasets(learner.task, training, "use")
+    return Trainer(learner, features, flags), prepare(learner.task, validation, "use")
 
 
 def validate(trainer: Trainer, validation: Mapping[str, Prepared]) -> tuple[dict[str, Any], list[float]]:

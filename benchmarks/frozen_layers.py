@@ -3,7 +3,6 @@
 import json
 import tempfile
 from argparse import Namespace
-from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -27,11 +26,11 @@ def finished_run(options: Namespace, parent: Path, name: str, seed: int) -> tupl
     return RunFolder(max(folder.glob("run-*"))).summary(), json.loads((folder / "cost.json").read_text())["peak_gb"]
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--runs-dir", type=Path, help="keep the runs here, and reuse those that have finished")
-    options = parser.parse_args(arguments)
+    options = parser.parse_args()
     runs: dict[str, list[dict[str, Any]]] = {name: [] for name in RECIPES}
     credits: dict[str, list[list[float]]] = {name: [] for name in RECIPES}
     with tempfile.TemporaryDirectory() as scratch:

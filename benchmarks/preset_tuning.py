@@ -22,7 +22,7 @@ from robustqa.training.evaluation import predict, prepare
 from robustqa.training.fitting import restored_after
 from robustqa.training.folds import deal_folds, split
 from robustqa.training.settings import Recipe
-from robustqa.training.trainer import Trainer, trainable
+from robustqa.training.trainer import Trainer, trainable_datasets
 
 _FOLDS = 2
 
@@ -45,9 +45,7 @@ def held_out_f1(
 ) -> dict[str, float]:
     """By question id, after the steps that `robustqa finetune` would make. The learner is left as it was."""
     with restored_after(learner, recipe.train_layers):
-        prepared = prepare(learner.task, training)
-        features = {name: trainable(name, held.examples, held.features) for name, held in prepared.items()}
-        trainer = Trainer(learner, features, recipe)
+        trainer = Trainer(learner, trainable_datasets(learner.task, training), recipe)
         while trainer.steps_done < trainer.total_steps:
             trainer.step()
         trainer.refresh_heads()

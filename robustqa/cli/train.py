@@ -71,7 +71,7 @@ def train(flags: TrainFlags, folder: RunFolder | None = None) -> RunFolder:
     from robustqa.training.evaluation import prepare
     from robustqa.training.fitting import study
     from robustqa.training.loop import TrainingRun
-    from robustqa.training.trainer import Trainer, check_fit, trainable
+    from robustqa.training.trainer import Trainer, check_fit, trainable_datasets
 
     pooled = [example for examples in training.values() for example in examples]
     learner.adopt(pooled, flags.mode != "baseline")
@@ -83,10 +83,7 @@ def train(flags: TrainFlags, folder: RunFolder | None = None) -> RunFolder:
             log.warning("Some processes will idle: make --tasks-per-update a multiple of %d", hardware.team.size)
         if hardware.device.type == "cpu" and "cpu" not in flags.preset and flags.train_layers is None:
             log.info("Training every layer on a CPU is slow: --preset cpu is a recipe that works on two cores")
-        features = {
-            name: trainable(name, dataset.examples, dataset.features)
-            for name, dataset in prepare(learner.task, training, cache_policy(flags)).items()
-        }
+        features = trainable_datasets(learner.task, training, cache_policy(flags))
         study(learner, pooled, flags)
         trainer = Trainer(learner, features, flags)
         sizes = ", ".join(f"{name} {len(rows)}" for name, rows in features.items())

@@ -9,12 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from robustqa.data.folders import Datasets
 from robustqa.data.records import Example
 from robustqa.encoder.gradients import clear_gradients
 from robustqa.errors import InputError
 from robustqa.meta.features import NO_CLASS, Features
 from robustqa.meta.inner_loop import MAX_GRADIENT_NORM
 from robustqa.meta.learner import Learner
+from robustqa.meta.task import Task
 from robustqa.training.optimizer import build_optimizer, rate_factor
 from robustqa.training.settings import Recipe
 from robustqa.training.updates import BatchUpdate, EpisodeUpdate, Tasks, Update, as_tasks, head_support
@@ -77,6 +79,10 @@ def trainable(name: str, examples: Sequence[Example], features: Features[Any]) -
             *(name, len(left_out), len(examples), ", ".join(left_out)),
         )
     return features.select(np.flatnonzero(np.isin(features.owners, usable)))
+
+
+def trainable_datasets(task: Task, datasets: Datasets[Example], cache: str = "off") -> dict[str, Features[Any]]:
+    return {name: trainable(name, examples, task.features(examples, cache)) for name, examples in datasets.items()}
 
 
 def check_fit(learner: Learner, recipe: Recipe) -> None:
