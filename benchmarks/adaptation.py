@@ -1,18 +1,19 @@
 """Whether a meta-trained model's inner loop lowers the query loss, on its own tasks and on new ones."""
 
 from benchmarks.harness import argument_parser, examples_in, our_learner, save_results
-from robustqa.cli.flags import IN_DOMAIN, OUT_OF_DOMAIN, TrainFlags
-from robustqa.cli.presets import resolve
+from robustqa.api.recipes import resolve
+from robustqa.api.runs import TrainSettings
 from robustqa.reports.intervals import mean_with_interval
 from robustqa.reports.tables import table
-from robustqa.training.probe import probe_adaptation
+from robustqa.tasks.qa.spec import IN_DOMAIN, OUT_OF_DOMAIN
+from robustqa.training.runs.probe import probe_adaptation
 
 
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--episodes", type=int, default=12)
     options = parser.parse_args()
-    recipe = resolve(TrainFlags, {"preset": ["cpu"], "seed": 0})
+    recipe = resolve(TrainSettings, {"preset": ["cpu"], "seed": 0})
     learner = our_learner(options.model, options.precision)
     learner.encoder.train_only(recipe.train_layers)
     losses: dict[str, list[tuple[float, float]]] = {}

@@ -15,10 +15,10 @@ from typing import Any
 from benchmarks.harness import examples_in, in_fresh_process, peak_memory_gb, timed
 from benchmarks.references import BATCH_SIZE
 from robustqa import Reader
-from robustqa.cli.flags import IN_DOMAIN, OUT_OF_DOMAIN
 from robustqa.cli.main import main
-from robustqa.data.squad import write_squad
-from robustqa.training.run_folder import RunFolder
+from robustqa.tasks.qa.download import write_squad
+from robustqa.tasks.qa.spec import IN_DOMAIN, OUT_OF_DOMAIN
+from robustqa.training.runs.folder import RunFolder
 
 
 def run_command(options: Namespace, scratch: Path, *arguments: Any) -> dict[str, float]:

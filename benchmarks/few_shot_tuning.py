@@ -8,13 +8,12 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean
 
-from robustqa.classification.few_shot import adapted
-from robustqa.classification.options import ClassificationOptions
-from robustqa.classification.recipes import QUICK_OPTIONS, quick_recipe
-from robustqa.classification.task import ClassificationTask
-from robustqa.data.leopard import read_eval, read_split
-from robustqa.encoder.hardware import Hardware, tune_process_memory
-from robustqa.training.checkpoint import load_learner
+from robustqa.api.loading import load_model
+from robustqa.api.recipes import for_model, resolve
+from robustqa.api.settings import FewShotSettings
+from robustqa.cli.processes import tune_process_memory
+from robustqa.tasks.classification.few_shot import adapted
+from robustqa.tasks.classification.splits import read_eval, read_split
 from robustqa.training.settings import Recipe
 
 TASKS = ("scitail", "sentiment_electronics")
@@ -35,12 +34,9 @@ def main() -> None:
     parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results" / "few_shot_tuning.jsonl")
     options = parser.parse_args()
     tune_process_memory()
-    learner = load_learner(options.model, ClassificationTask, Hardware.choose(), {})
-    saved = learner.task.saved_options() | QUICK_OPTIONS
     for flags in options.recipes:
-        own = {name: value for name, value in flags.items() if name in ClassificationOptions.model_fields}
-        learner.task = ClassificationTask.create(learner.task.tokenizer, learner.encoder.max_length, saved | own)
-        recipe = Recipe(**quick_recipe(learner.leopard is not None, 0) | {n: flags[n] for n in flags.keys() - own})
+        learner = load_model(settings := resolve(FewShotSettings, {"model": options.model, **flags}))
+        recipe = Recipe(**for_model(settings, learner).model_dump(include=set(Recipe.model_fields)))
         method, started = adapted(learner, partial(_always, recipe)), time.monotonic()
         scores = {}
         for task, shots in product(TASKS, options.shots):

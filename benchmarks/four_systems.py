@@ -15,27 +15,29 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from benchmarks.harness import argument_parser, examples_in, our_learner, save_results
-from robustqa.cli.experiment import SYSTEMS
-from robustqa.cli.flags import OUT_OF_DOMAIN, FinetuneFlags, TrainFlags
-from robustqa.cli.presets import resolve
-from robustqa.cli.train import read_checked
+from robustqa.api.jobs.experiment import SYSTEMS
+from robustqa.api.jobs.finetune import FinetuneSettings
+from robustqa.api.jobs.train import read_to_train
+from robustqa.api.recipes import resolve
+from robustqa.api.runs import TrainSettings
 from robustqa.encoder.packed import PackedEncoder
 from robustqa.meta.inference import logits_by_example
 from robustqa.meta.learner import Learner
-from robustqa.qa.task import QATask
 from robustqa.reports.intervals import gain_text, mean_with_interval
 from robustqa.reports.tables import table
+from robustqa.tasks.qa.spec import OUT_OF_DOMAIN
+from robustqa.tasks.qa.task import QATask
+from robustqa.training.adapting.fitting import start_training
 from robustqa.training.evaluation import Prepared, prepare
-from robustqa.training.scores import brief
-from robustqa.training.trainer import Trainer, trainable_datasets
+from robustqa.training.runs.scores import brief
+from robustqa.training.trainer import Trainer
 
 DECODERS = ("correct", "starter")
 
 
-def start(learner: Learner, flags: TrainFlags) -> tuple[Trainer, dict[str, Prepared]]:
-    training, validation = read_checked(flags)
-    features = trainable_datasets(learner.task, training, "use")
-    return Trainer(learner, features, flags), prepare(learner.task, validation, "use")
+def start(learner: Learner, flags: TrainSettings) -> tuple[Trainer, dict[str, Prepared]]:
+    training, validation = read_to_train(flags)
+    return start_training(learner, training, flags, "use"), prepare(learner.task, validation, "use")
 
 
 def validate(trainer: Trainer, validation: Mapping[str, Prepared]) -> tuple[dict[str, Any], list[float]]:
@@ -57,11 +59,10 @@ def validate(trainer: Trainer, validation: Mapping[str, Prepared]) -> tuple[dict
 def run(name: str, options: Namespace) -> dict[str, Any]:
     learner = our_learner(options.model, options.precision)
     given = {"preset": ["cpu"], "model": options.model, "data_dir": options.data_dir} | SYSTEMS[name] | options.flags
-    trainer, _ = start(learner, resolve(TrainFlags, given | {"max_examples": options.in_domain_windows}))
-    while trainer.steps_done < trainer.total_steps:
-        trainer.step()
+    trainer, _ = start(learner, resolve(TrainSettings, given | {"max_examples": options.in_domain_windows}))
+    updates = len(list(trainer.steps()))
     trainer.refresh_heads()
-    updates, flags = trainer.steps_done, resolve(FinetuneFlags, given)
+    flags = resolve(FinetuneSettings, given)
     if isinstance(learner.encoder, PackedEncoder):
         learner.encoder.keep_frozen_outputs_in({})  # in-domain rows have filled the cache
     trainer, validation = start(learner, flags)

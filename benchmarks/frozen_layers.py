@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.commands import run_command
 from benchmarks.harness import argument_parser, save_results
 from robustqa.reports.intervals import gain_text, mean_with_interval
-from robustqa.training.run_folder import RunFolder, Summary
+from robustqa.training.runs.folder import RunFolder, Summary
 
 RECIPES = {"cpu": ["--preset", "cpu"], "all_layers": []}
 

@@ -11,14 +11,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from robustqa.cli.flags import SQUAD_MODEL
+from robustqa.cli.processes import tune_process_memory
+from robustqa.data.files.json_files import write_json
 from robustqa.data.folders import read_datasets
-from robustqa.data.json_files import write_json
-from robustqa.data.records import QAExample
-from robustqa.data.squad import read_squad
-from robustqa.encoder.hardware import Hardware, tune_process_memory
+from robustqa.encoder.hardware import Hardware
 from robustqa.meta.learner import Learner
-from robustqa.qa.task import QATask
+from robustqa.tasks.qa.examples import QAExample
+from robustqa.tasks.qa.spec import QA, SQUAD_MODEL
+from robustqa.tasks.qa.task import QATask
 from robustqa.training.checkpoint import load_learner
 
 
@@ -32,7 +32,7 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
 
 
 def examples_in(folder: Path, names: str) -> list[QAExample]:
-    return [example for held in read_datasets(folder, names.split(","), read_squad).values() for example in held]
+    return [example for held in read_datasets(folder, names.split(","), QA.examples).values() for example in held]
 
 
 def our_learner(model: str, precision: str) -> Learner:
@@ -108,5 +108,4 @@ def hardware_stamp(precision: str) -> str:
 
 def save_results(path: Path, precision: str, results: Mapping[str, Any]) -> None:
     versions = {package: version(package) for package in ("robustqa", "torch", "transformers")}
-    path.parent.mkdir(parents=True, exist_ok=True)
     write_json(path, {**results, "hardware": hardware_stamp(precision), "versions": versions})

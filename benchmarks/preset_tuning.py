@@ -11,18 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.harness import argument_parser, examples_in, our_learner, save_results
-from robustqa.cli.flags import FinetuneFlags
-from robustqa.cli.presets import resolve
+from robustqa.api.jobs.finetune import FinetuneSettings
+from robustqa.api.recipes import resolve
+from robustqa.data.examples import Example
 from robustqa.data.folders import Datasets
-from robustqa.data.records import Example
 from robustqa.meta.learner import Learner
 from robustqa.reports.intervals import gain_text, mean_with_interval
 from robustqa.reports.tables import table
+from robustqa.training.adapting.fitting import restored_after, start_training
+from robustqa.training.adapting.folds import deal_folds, split
 from robustqa.training.evaluation import predict, prepare
-from robustqa.training.fitting import restored_after
-from robustqa.training.folds import deal_folds, split
 from robustqa.training.settings import Recipe
-from robustqa.training.trainer import Trainer, trainable_datasets
 
 _FOLDS = 2
 
@@ -45,9 +44,8 @@ def held_out_f1(
 ) -> dict[str, float]:
     """By question id, after the steps that `robustqa finetune` would make. The learner is left as it was."""
     with restored_after(learner, recipe.train_layers):
-        trainer = Trainer(learner, trainable_datasets(learner.task, training), recipe)
-        while trainer.steps_done < trainer.total_steps:
-            trainer.step()
+        trainer = start_training(learner, training, recipe)
+        list(trainer.steps())
         trainer.refresh_heads()
         return {
             example.id: learner.task.credit(example, prediction)
@@ -58,7 +56,7 @@ def held_out_f1(
 
 def cross_validated(learner: Learner, recipe: Recipe, datasets: Datasets[Example]) -> dict[str, list[float]]:
     """Each question's F1, from the model that was not trained on its passage."""
-    folds = {name: deal_folds(examples, learner.hooks, _FOLDS, seed=0) for name, examples in datasets.items()}
+    folds = {name: deal_folds(examples, _FOLDS, seed=0) for name, examples in datasets.items()}
     f1: dict[str, float] = {}
     for number in range(_FOLDS):
         sides = {name: split(examples, folds[name][number]) for name, examples in datasets.items()}
@@ -80,7 +78,7 @@ def f1_table(f1: Mapping[str, Mapping[str, Sequence[float]]], datasets: Datasets
 
 def main(arguments: Sequence[str] | None = None) -> None:
     options = argument_parser(__doc__).parse_args(arguments)
-    preset = resolve(FinetuneFlags, {"preset": ["cpu"], "data_dir": options.data_dir})
+    preset = resolve(FinetuneSettings, {"preset": ["cpu"], "data_dir": options.data_dir})
     datasets = {name: examples_in(preset.train_folder, name) for name in preset.train_datasets.split(",")}
     path = options.results_dir / "preset_tuning.json"
     f1 = json.loads(path.read_text())["f1"] if path.exists() else {}

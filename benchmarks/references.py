@@ -11,8 +11,8 @@ import torch
 from transformers import AutoModelForQuestionAnswering
 
 from robustqa.encoder.pretrained import quiet_transformers
-from robustqa.qa.options import MAX_LENGTH
-from robustqa.qa.windows import Window
+from robustqa.tasks.qa.options import MAX_LENGTH
+from robustqa.tasks.qa.windows import Window
 
 BATCH_SIZE = 16
 

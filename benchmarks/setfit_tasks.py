@@ -7,9 +7,9 @@ from typing import Any
 
 from benchmarks.harness import save_results, timed
 from robustqa import Classifier
-from robustqa.data.leopard import read_eval, read_split
-from robustqa.data.records import TextExample
 from robustqa.encoder.hardware import Hardware
+from robustqa.tasks.classification.examples import TextExample
+from robustqa.tasks.classification.splits import read_eval, read_split
 
 TASKS = ("airline", "conll", "disaster", "political_audience", "political_bias")
 

@@ -11,9 +11,9 @@ from safetensors.torch import save_file
 from benchmarks.domains.bench import Bench
 from benchmarks.domains.data import in_domain
 from benchmarks.harness import argument_parser
-from robustqa.data.records import QAExample
-from robustqa.qa.recipes import STRONG_READER
-from robustqa.qa.style import PRIOR_FILE, Candidates, StylePrior
+from robustqa.tasks.qa.examples import QAExample
+from robustqa.tasks.qa.spec import STRONG_READER
+from robustqa.tasks.qa.style import PRIOR_FILE, Candidates, StylePrior
 
 UPDATES, EPISODES, SUPPORT, QUERY, RATE = 300, 8, 16, 24, 0.04
 # An episode takes this share of its questions from outside its task, since no real domain is pure.
@@ -81,7 +81,7 @@ def main() -> None:
     parser = argument_parser(__doc__)
     parser.set_defaults(model=STRONG_READER)
     parser.add_argument("--work-dir", type=Path, default=Path("save/domains"))
-    parser.add_argument("--output", type=Path, default=Path(str(files("robustqa.qa") / PRIOR_FILE)))
+    parser.add_argument("--output", type=Path, default=Path(str(files("robustqa.tasks.qa") / PRIOR_FILE)))
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     bench, examples = Bench(options.model, options.precision, options.work_dir), in_domain(options.data_dir)

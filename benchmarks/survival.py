@@ -17,12 +17,17 @@ from typing import Any
 
 from robustqa import Reader
 from robustqa.cli.main import main as robustqa
-from robustqa.training.run_folder import RunFolder
+from robustqa.training.runs.folder import RunFolder
 from robustqa.training.trainer import Trainer
 
 ROOT = Path(__file__).parents[1]
 FAULTS = ("SIGKILL", "SIGKILL in a save", "SIGTERM", "SIGINT", "full disk")
-_PRELOADED = ["robustqa.qa.reader", "robustqa.training.loop", "robustqa.qa.squad_metric", "sklearn.metrics"]
+_PRELOADED = [
+    "robustqa.api.reader",
+    "robustqa.training.runs.loop",
+    "robustqa.tasks.qa.squad_metric",
+    "sklearn.metrics",
+]
 
 
 def start(target: Callable[..., None], *arguments: Any) -> BaseProcess:

@@ -12,14 +12,15 @@ from torch.nn import functional
 
 from benchmarks.harness import examples_in, in_fresh_process, our_learner, race, timed
 from benchmarks.references import BATCH_SIZE, Reference
-from robustqa.cli.flags import IN_DOMAIN, OUT_OF_DOMAIN
-from robustqa.data.records import QAExample
-from robustqa.encoder.hardware import Hardware, tune_process_memory
+from robustqa.cli.processes import tune_process_memory
+from robustqa.encoder.hardware import Hardware
 from robustqa.encoder.kernels import OneDnnLinear
 from robustqa.meta.features import Features
 from robustqa.meta.inference import logits_by_example
-from robustqa.qa.task import QATask
-from robustqa.qa.windows import Window
+from robustqa.tasks.qa.examples import QAExample
+from robustqa.tasks.qa.spec import IN_DOMAIN, OUT_OF_DOMAIN
+from robustqa.tasks.qa.task import QATask
+from robustqa.tasks.qa.windows import Window
 from robustqa.training.checkpoint import load_learner
 from robustqa.training.settings import Recipe
 from robustqa.training.trainer import Trainer

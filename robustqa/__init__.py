@@ -4,27 +4,34 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from robustqa.classification.classifier import Classifier
-    from robustqa.errors import InputError
-    from robustqa.qa.decoding import Span
-    from robustqa.qa.reader import Reader
-
-__all__ = ["Classifier", "InputError", "Reader", "Span"]
+    from robustqa.api.classifier import Classifier as Classifier
+    from robustqa.api.jobs.analyse import analyse as analyse
+    from robustqa.api.jobs.benchmark import benchmark as benchmark
+    from robustqa.api.jobs.compare import compare as compare
+    from robustqa.api.jobs.demo import demo as demo
+    from robustqa.api.jobs.download import download as download
+    from robustqa.api.jobs.evaluate import evaluate as evaluate
+    from robustqa.api.jobs.experiment import experiment as experiment
+    from robustqa.api.jobs.export import export as export
+    from robustqa.api.jobs.finetune import finetune as finetune
+    from robustqa.api.jobs.predict import predict as predict
+    from robustqa.api.jobs.train import train as train
+    from robustqa.api.reader import Reader as Reader
+    from robustqa.errors import InputError as InputError
+    from robustqa.tasks.qa.decoding import Span as Span
 
 # Lazy, so that the command line can answer without importing torch.
-_HOMES = {
-    "Classifier": "robustqa.classification.classifier",
-    "InputError": "robustqa.errors",
-    "Reader": "robustqa.qa.reader",
-    "Span": "robustqa.qa.decoding",
-}
+_HOMES = {"Classifier": "api.classifier", "InputError": "errors", "Reader": "api.reader", "Span": "tasks.qa.decoding"}
+__all__ = list(_HOMES)  # not the jobs: `import *` would hide the package `evaluate`
+_HOMES |= {name: f"api.jobs.{name}" for name in ("train", "finetune", "evaluate", "predict", "export", "compare")}
+_HOMES |= {name: f"api.jobs.{name}" for name in ("experiment", "benchmark", "analyse", "download", "demo")}
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(f"robustqa.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return sorted({*globals(), *_HOMES})

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 from pydantic import ValidationError
 
@@ -37,3 +38,9 @@ def describe(error: ValidationError, name_place: Callable[[Location], str] = jso
     cause = fault["msg"].removeprefix("Value error, ")
     place = name_place(fault["loc"])
     return f"{place}: {cause}" if place else cause
+
+
+def missing_extra(*packages: str) -> str:
+    """What to do about optional packages that are not installed, or nothing."""
+    missing = " ".join(name for name in packages if not find_spec(name))
+    return missing and f"this needs `pip install {missing}`"

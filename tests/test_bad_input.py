@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from robustqa.data.squad import write_squad
+from robustqa.tasks.qa.download import write_squad
 from tests.tiny import SAMPLE, SOURCES, TARGETS, sample
 
 

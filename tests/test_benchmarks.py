@@ -12,14 +12,11 @@ from benchmarks.domains.runs import Runner
 from benchmarks.domains.systems import SYSTEMS
 from benchmarks.harness import examples_in, our_learner
 from robustqa import Reader
-from robustqa.cli.flags import FinetuneFlags
-from robustqa.cli.presets import resolve
-from robustqa.qa.metrics import f1
-from robustqa.qa.options import QAOptions
-from robustqa.qa.recipes import RECOMMENDED
+from robustqa.api.jobs.finetune import FinetuneSettings
+from robustqa.api.recipes import resolve
 from robustqa.reports.intervals import macro_mean_with_interval
-from robustqa.training.run_folder import RunFolder
-from robustqa.training.settings import Recipe
+from robustqa.tasks.qa.metrics import f1
+from robustqa.training.runs.folder import RunFolder
 from tests.tiny import SAMPLE, history
 
 
@@ -62,11 +59,7 @@ def test_the_benchmarks_recommended_system_is_the_products(data_dir, qa_model, t
         {"question": held.question, "context": held.context, "answer": held.answers[0].text}
         for held in domain.shots(16, 1)
     ]
-    options = {name: RECOMMENDED[name] for name in RECOMMENDED.keys() & QAOptions.model_fields}
-    recipe = {name: RECOMMENDED[name] for name in RECOMMENDED.keys() & Recipe.model_fields}
-    reader = Reader.from_pretrained(qa_model, precision="fp32", **options).adapt(
-        rows, **recipe | {"seed": 1, "lr": 0.003}
-    )
+    reader = Reader.from_pretrained(qa_model, precision="fp32").adapt(rows, seed=1, lr=0.003)
     own = [
         100 * f1(reader.answer(held.question, held.context).text, [answer.text for answer in held.answers])
         for held in domain.halves["report"]
@@ -107,7 +100,7 @@ def test_the_four_systems_train_as_the_commands_do(cli, data_dir, qa_model, tmp_
 def test_the_preset_is_tuned_as_the_command_trains(cli, data_dir, qa_model, tmp_path):
     flags = ["--preset", "cpu", "--lr", 0.01, "--precision", "fp32", "--run-name", "run", "--save-dir", tmp_path]
     assert cli("finetune", "--model", qa_model, "--data-dir", data_dir, *flags).code == 0
-    recipe = resolve(FinetuneFlags, {"preset": ["cpu"], "lr": 0.01})
+    recipe = resolve(FinetuneSettings, {"preset": ["cpu"], "lr": 0.01})
     sides = [
         {name: examples_in(data_dir / f"oodomain_{split}", name) for name in recipe.train_datasets.split(",")}
         for split in ("train", "val")

@@ -8,7 +8,7 @@ from transformers import AutoModelForQuestionAnswering
 
 from robustqa import InputError, Reader
 from robustqa.training.checkpoint import save_learner
-from robustqa.training.run_folder import RunFolder
+from robustqa.training.runs.folder import RunFolder
 from tests.tiny import (
     ROOT,
     SAMPLE,
@@ -28,7 +28,9 @@ FORMAT_3 = ROOT / "tests" / "formats" / "run-3"
 
 
 def test_a_run_of_format_1_still_opens_with_the_same_scores(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("robustqa.qa.decoding.splits_word", lambda *_: False)  # its scores let a span split a word
+    monkeypatch.setattr(
+        "robustqa.tasks.qa.decoding.splits_word", lambda *_: False
+    )  # its scores let a span split a word
     flags = ["--data-dir", SAMPLE, "--eval-split", "val", "--eval-datasets", TARGETS, "--precision", "fp32", "--json"]
     result = cli("evaluate", "--model", FORMAT_1, "--save-dir", tmp_path, *flags)
     saved = RunFolder(FORMAT_1).summary().best.scores

@@ -8,17 +8,18 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robustqa.classification.episodes import association_task, class_pair_task
-from robustqa.classification.heads import ABSENT, nearest_prototype
-from robustqa.classification.recipes import PRESETS
-from robustqa.classification.task import ClassificationTask
-from robustqa.cli.flags import TrainFlags
-from robustqa.cli.presets import resolve
-from robustqa.data.texts import examples_from_texts
+from robustqa.api.recipes import resolve
+from robustqa.api.runs import TrainSettings
 from robustqa.encoder.hardware import Hardware
-from robustqa.meta.triplet import triplet_loss
+from robustqa.heads.forms import ABSENT, Prototypes
+from robustqa.heads.settings import HeadSettings
+from robustqa.tasks.classification.episodes import association_task, class_pair_task
+from robustqa.tasks.classification.reading import examples_from_texts
+from robustqa.tasks.classification.spec import CLASSIFICATION
+from robustqa.tasks.classification.task import ClassificationTask
+from robustqa.tasks.classification.triplet import triplet_loss
 from robustqa.training.checkpoint import load_learner
-from robustqa.training.run_folder import RunFolder
+from robustqa.training.runs.folder import RunFolder
 from robustqa.training.settings import Recipe
 from robustqa.training.trainer import Trainer
 from tests.tiny import labelled_texts, load, save_tiny_model, write_texts
@@ -26,7 +27,7 @@ from tests.tiny import labelled_texts, load, save_tiny_model, write_texts
 
 def learner_for(model, examples, **options):
     learner = load_learner(model, ClassificationTask, Hardware.choose("cpu", "fp32"), options)
-    learner.adopt(examples, generated=True)
+    learner.prepare_for(examples, generated=True)
     return learner
 
 
@@ -66,40 +67,40 @@ def test_micro_batches_change_neither_the_mined_triplets_nor_the_attention(tmp_p
         learner.encoder.tokens_per_pass = tokens_per_pass
         recipe = Recipe(pooling="attention", inner_steps=1, tasks_per_update=1, batch_size=8)
         trainer = Trainer(learner, {"a": learner.task.features(examples)}, recipe)
-        learner.meta.attention.query.data.normal_()
-        trainer.update.backward(0)
+        learner.head.attention.query.data.normal_()
+        trainer.backward()
         gradients.append({name: w.grad.to_dense() for name, w in learner.named_parameters() if w.grad is not None})
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-2)
-    assert all(gradients[0][f"leopard.attention.{name}"].any() for name in ("query", "key.weight"))
+    assert all(gradients[0][f"head.attention.{name}"].any() for name in ("query", "key.weight"))
 
 
 def test_attention_pooling_is_the_papers_formula_and_starts_as_the_mean(plain_model):
     examples = examples_from_texts(*labelled_texts(4))
     learner = learner_for(plain_model, examples)
-    learner.add_generator()
+    learner.add_generator(HeadSettings())
     vectors, rows = learner.encode(learner.task.features(examples).rows(range(12)))
-    mean = learner.generate_head(rows)
-    learner.add_attention()
-    torch.testing.assert_close(learner.generate_head(rows), mean)
-    attention = learner.meta.attention
+    mean = learner.write(rows)
+    learner.head.configure(HeadSettings(pooling="attention"))
+    torch.testing.assert_close(learner.write(rows), mean)
+    attention = learner.head.attention
     attention.query.data.normal_()
-    for label, row in enumerate(learner.generate_head(rows)):
+    for label, row in enumerate(learner.write(rows)):
         own = vectors[[held.label == label for held in rows]]
         weights = (torch.tanh(own @ attention.key.weight.T + attention.key.bias) @ attention.query).softmax(0)
-        torch.testing.assert_close(row, weights @ learner.meta.generator(own), atol=1e-5, rtol=1e-4)
+        torch.testing.assert_close(row, weights @ learner.head.generator(own), atol=1e-5, rtol=1e-4)
 
 
 def test_qa_meta_learns_attention_and_saves_it(run):
     folder = run("train", "--pooling", "attention", "--max-steps", 0)
-    assert load(folder).meta.attention is not None
-    assert load(run("finetune", "--model", folder, "--pooling", "mean")).meta.attention is None
+    assert load(folder).head.attention is not None
+    assert load(run("finetune", "--model", folder, "--pooling", "mean")).head.attention is None
 
 
 def test_a_prototype_head_picks_the_nearest_centre_at_any_scale():
     torch.manual_seed(0)
     pooled, points = torch.randn(4, 6), torch.randn(50, 5)
     pooled[2] = 0
-    head, larger = nearest_prototype(pooled), nearest_prototype(pooled * torch.tensor([9.0] * 5 + [1]))
+    head, larger = Prototypes().write_head(pooled), Prototypes().write_head(pooled * torch.tensor([9.0] * 5 + [1]))
     distances = torch.cdist(points, pooled[:, :-1]).index_fill(1, torch.tensor(2), torch.inf)
     logits = points @ head[:, :-1].T + head[:, -1]
     assert torch.equal(logits.argmax(1), distances.argmin(1))
@@ -121,7 +122,7 @@ def test_text_vectors(plain_model, text_vector):
         "cls": [pair[0], single[0]],
     }
     torch.testing.assert_close(
-        learner.task.vectors(torch.cat([pair, single]), rows), torch.stack(expected[text_vector])
+        learner.task.pooling.vectors(torch.cat([pair, single]), rows), torch.stack(expected[text_vector])
     )
 
 
@@ -149,12 +150,12 @@ def test_class_pair_and_association_tasks(plain_model):
 def test_the_ten_presets_are_the_papers():
     papers = "leopard:n0m alpha:n.5m beta:n0a gamma:n.5a delta:y0m epsilon:y0a zeta:y.5m eta:y.5a theta:n.1m iota:n1m"
     for name, code in (entry.split(":") for entry in papers.split()):
-        flags = resolve(TrainFlags, {"preset": [name]})
+        flags = resolve(TrainSettings, {"preset": [name]})
         assert (flags.task, flags.batch_size, flags.lr, flags.inner_steps) == ("classification", 10, 1e-5, 7)
         found = bool(flags.association_share), flags.triplet_weight, flags.pooling[0]
         assert found == (code[0] == "y", float(code[1:-1]), code[-1])
-    for name in PRESETS:
-        resolve(TrainFlags, {"task": "classification", "preset": [name]})
+    for name in CLASSIFICATION.presets:
+        resolve(TrainSettings, {"task": "classification", "preset": [name]})
 
 
 @pytest.fixture

@@ -5,12 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robustqa.data.mrqa import read_mrqa
-from robustqa.data.records import Answer
-from robustqa.data.squad import read_squad, write_squad
-from robustqa.data.submission import write_submission
+from robustqa.data.files.predictions import write_submission
 from robustqa.errors import InputError
-from tests.tiny import SAMPLE, sample
+from robustqa.tasks.qa.download import write_squad
+from robustqa.tasks.qa.examples import Answer
+from tests.tiny import SAMPLE, read_questions, sample
 
 JSON = st.recursive(
     st.none() | st.integers() | st.text(max_size=3),
@@ -25,12 +24,12 @@ JSON = st.recursive(
 def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
     text = (SAMPLE / "indomain_train" / "almanac.json").read_text().replace("\n", "\r\n")
     (tmp_path / "file").write_bytes(text.encode(encoding))
-    assert read_squad(tmp_path / "file") == sample()
+    assert read_questions(tmp_path / "file") == sample()
 
 
 def test_what_is_written_reads_back(tmp_path):
     write_squad(tmp_path / "file", sample())
-    assert read_squad(tmp_path / "file") == sample()
+    assert read_questions(tmp_path / "file") == sample()
 
 
 @given(st.binary(max_size=40) | JSON.map(lambda content: json.dumps(content).encode()))
@@ -38,7 +37,7 @@ def test_junk_gives_one_line_that_names_the_file(tmp_path_factory, content):
     path = tmp_path_factory.getbasetemp() / "junk"
     path.write_bytes(content)
     with pytest.raises(InputError, match=r"\A.*junk: .+\Z"):
-        read_squad(path)
+        read_questions(path)
 
 
 @pytest.mark.parametrize(
@@ -67,7 +66,7 @@ def test_the_submission_is_sorted_and_its_cells_stay_text(tmp_path):
 
 
 def test_a_published_mrqa_file(real_data):
-    examples = read_mrqa(real_data / "formats" / "bioasq_mrqa_first40.jsonl.gz")
+    examples = read_questions(real_data / "formats" / "bioasq_mrqa_first40.jsonl.gz")
     assert len({example.context for example in examples}) >= 39
     for example in examples:
         answer = example.answers[0]

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robustqa.qa.decoding import best_spans
-from robustqa.qa.metrics import exact_match, f1
-from robustqa.qa.squad_metric import SquadMetric
+from robustqa.tasks.qa.decoding import best_spans
+from robustqa.tasks.qa.metrics import exact_match, f1
+from robustqa.tasks.qa.squad_metric import SquadMetric
 from tests.test_windows import cut
 from tests.tiny import byte_pairs, word_pieces
 

@@ -10,9 +10,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from robustqa.data import download
-from robustqa.data.records import Answer, QAExample
-from robustqa.data.squad import read_squad
+from robustqa.tasks.qa import download
+from robustqa.tasks.qa.examples import Answer, QAExample
+from tests.tiny import read_questions
 
 
 def mrqa_file(name):
@@ -62,7 +62,7 @@ def test_lays_out_the_course_folders(fetch, tmp_path):
         assert {path.name for path in (tmp_path / "data" / folder).iterdir()} == {"squad", "newsqa", "nat_questions"}
     for name in ("race", "duorc", "relation_extraction"):
         train, val, test, labelled = (
-            read_squad(tmp_path / "data" / folder / name) for folder in download.TARGET_FOLDERS
+            read_questions(tmp_path / "data" / folder / name) for folder in download.TARGET_FOLDERS
         )
         assert (len(train), len(val), len(test)) == (127, 128, 45)
         assert len({example.id for example in train + val + test}) == 300

@@ -9,9 +9,9 @@ from http.server import ThreadingHTTPServer
 import pytest
 from datasets import ClassLabel, Dataset
 
-from robustqa.data.leopard import read_split
-from robustqa.data.texts import read_texts
+from robustqa.tasks.classification.splits import read_split
 from tests.test_download import Quiet
+from tests.tiny import read_texts
 
 COLUMNS = {
     "mnli": "premise hypothesis",

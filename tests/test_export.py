@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
 from robustqa import Classifier, InputError, Reader
-from robustqa.training.export import check
+from robustqa.training.models.export import check
 from tests.test_checkpoints import FORMAT_1, FORMAT_2
 from tests.test_reader import ROWS
 from tests.tiny import load, sample, save_tiny_model
@@ -57,7 +57,7 @@ def test_only_what_changed_is_saved_and_a_changed_base_is_refused(qa_model, tmp_
     reader.save_pretrained(tmp_path / "saved")
     reader.save_pretrained(tmp_path / "saved", only_changes=True)
     names = load_file(tmp_path / "saved" / "robustqa.safetensors")
-    assert all("layer.2." in name or name.startswith("plain_head") for name in names)
+    assert all("layer.2." in name or name.startswith("head.linear") for name in names)
     assert not (tmp_path / "saved" / "model.safetensors").exists()
     again = Reader.from_pretrained(tmp_path / "saved", precision="fp32")
     again.save_pretrained(tmp_path / "again", only_changes=True)

@@ -106,7 +106,7 @@ def test_micro_batches_add_up_to_the_whole_batch(tmp_path):
     for tokens_per_pass in (50, 10_000):
         learner = load(save_tiny_model(tmp_path / str(tokens_per_pass), dropout=0.0))
         learner.encoder.tokens_per_pass = tokens_per_pass
-        Trainer(learner, {"a": learner.task.features(sample())}, Recipe(mode="baseline")).update.backward(0)
+        Trainer(learner, {"a": learner.task.features(sample())}, Recipe(mode="baseline")).backward()
         gradients.append([weight.grad.to_dense() for weight in learner.parameters()])
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
 

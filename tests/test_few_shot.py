@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from robustqa.classification.analysis import Analysis
 from robustqa.reports.few_shot_results import Fit, Results
 from robustqa.reports.few_shot_tables import few_shot_tables
+from robustqa.tasks.classification.analysis import Analysis
 from tests.tiny import labelled_texts, write_texts
 
 

@@ -13,13 +13,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robustqa.data import limits
-from robustqa.data.layout import Layout
-from robustqa.data.questions import open_questions, read_questions, training_questions
-from robustqa.data.records import Answer, QAExample
-from robustqa.data.texts import read_texts
+from robustqa.data.files import limits
+from robustqa.data.tables.layout import Layout
 from robustqa.errors import InputError
-from tests.tiny import write_csv
+from robustqa.tasks.qa.examples import Answer, QAExample
+from tests.tiny import read_questions, read_texts, write_csv
 
 HEADER = ["question", "context", "answer"]
 ROWS = [
@@ -156,12 +154,12 @@ def test_a_fault_is_named_with_its_place(tmp_path, content, expected):
 def test_unusable_training_rows_are_all_listed(tmp_path, caplog):
     rows = [HEADER, ["q", "Lena sings", "Otto"], ["q", "", "x"], ["q", "Lena", ""], ["q", "Lena  sings", "lena sings"]]
     path = write_csv(tmp_path / "a.csv", [*rows, *[rows[1]] * 30])
-    (example,) = training_questions(open_questions(path, Layout()), Layout())
+    (example,) = read_questions(path, Layout(), "required")
     assert example.answers == (Answer("Lena  sings", 0),)
     assert "answers to 1 questions" in caplog.text
     assert all(f"row {number}" in caplog.text for number in (2, 3, 4, *range(6, 36)))
     layout = Layout(blank_is_no_answer=True)
-    assert [held.impossible for held in training_questions(open_questions(path, layout), layout)] == [True, False]
+    assert [held.impossible for held in read_questions(path, layout, "required")] == [True, False]
 
 
 def test_empty_answer_lists_mean_no_answer_only_beside_real_ones(tmp_path):

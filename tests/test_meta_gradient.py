@@ -7,21 +7,23 @@ from torch.func import functional_call
 from torch.nn import functional
 from transformers import AutoModel
 
+from robustqa.heads.settings import HeadSettings
+from robustqa.meta.algorithm import backward_episode
 from robustqa.meta.episodes import draw_episode, split_by_group
-from robustqa.meta.inner_loop import backward_episode, query_loss_before_and_after
+from robustqa.training.runs.probe import query_loss_before_and_after
 from tests.tiny import all_rows, load, sample
 
 
 def meta_learner(folder, gate=0.7, **options):
     learner = load(folder, max_length=32, **options)
     torch.manual_seed(1)
-    learner.add_generator()
+    learner.add_generator(HeadSettings())
     learner.double()
     with torch.no_grad():
-        for index, log_size in enumerate(learner.meta.step_sizes.parameters()):
+        for index, log_size in enumerate(learner.step_sizes.parameters()):
             log_size.fill_(np.log(0.02 * (index + 1)))
-        if learner.meta.gate is not None:
-            learner.meta.gate.fill_(gate)
+        if learner.head.gate is not None:
+            learner.head.gate.fill_(gate)
     learner.encoder.tokens_per_pass = 70  # several micro-batches to a batch
     return learner
 
@@ -48,14 +50,14 @@ class Unrolled:
             return "embeddings" if self.adapted_layers is None else None
         if ".projection." in name:
             return f"projection_{name.split('.')[3]}"
-        return "head" if name == "W" or name.startswith("plain_head") else None
+        return "head" if name == "W" or name.startswith("head.linear") else None
 
     def encode(self, weights, window):
         own = {k.removeprefix("encoder.backbone."): v for k, v in weights.items() if k.startswith("encoder.")}
         return functional_call(self.stock, own, (torch.tensor(window.input_ids).long()[None],)).last_hidden_state[0]
 
     def mlp(self, weights, name, x):
-        first, second = ([weights[f"leopard.{name}.layers.{i}.{part}"] for part in ("weight", "bias")] for i in (0, 1))
+        first, second = ([weights[f"head.{name}.layers.{i}.{part}"] for part in ("weight", "bias")] for i in (0, 1))
         return functional.linear(torch.tanh(functional.linear(x, *first)), *second)
 
     def head(self, windows):
@@ -74,9 +76,9 @@ class Unrolled:
         for window in windows:
             hidden = self.encode(weights, window)
             logits = self.mlp(weights, "projection", hidden) @ weights["W"].T
-            if "plain_head.weight" in weights:
-                plain = functional.linear(hidden, weights["plain_head.weight"], weights["plain_head.bias"])
-                logits = plain + weights["leopard.gate"] * logits
+            if "head.linear.weight" in weights:
+                plain = functional.linear(hidden, weights["head.linear.weight"], weights["head.linear.bias"])
+                logits = plain + weights["head.gate"] * logits
             log_probabilities = logits.log_softmax(0)
             total = total - (log_probabilities[window.start, 0] + log_probabilities[window.end, 1]) / 2
         return total / len(windows)
@@ -89,7 +91,7 @@ class Unrolled:
             gradients = torch.autograd.grad(self.loss(fast, batch), [fast[name] for name in names], retain_graph=True)
             self.norms.append(float(torch.cat([gradient.flatten() for gradient in gradients]).norm()))
             for name, gradient in zip(names, gradients, strict=True):
-                size = self.weights[f"leopard.step_sizes.logs.{self.group(name)}"].exp()
+                size = self.weights[f"step_sizes.logs.{self.group(name)}"].exp()
                 fast[name] = fast[name] - size * gradient / max(1.0, self.norms[-1] / max_norm)
         return self.loss(fast, episode.query)
 
@@ -99,7 +101,7 @@ class Unrolled:
 )
 def test_matches_the_unrolled_computation(request, monkeypatch, model, adapted_layers, max_norm):
     if max_norm != 1:  # so that some steps are clipped and some are not
-        monkeypatch.setattr("robustqa.meta.inner_loop.MAX_GRADIENT_NORM", max_norm)
+        monkeypatch.setattr("robustqa.meta.algorithm.MAX_GRADIENT_NORM", max_norm)
     folder = request.getfixturevalue(model)
     learner = meta_learner(folder)
     episode = an_episode(learner)
@@ -121,7 +123,7 @@ def test_generator_step_sizes_and_encoder_all_get_a_gradient(request, model):
     backward_episode(learner, an_episode(learner), None)
     idle = {name for name, p in learner.named_parameters() if p.grad is None or p.grad.to_dense().abs().max() < 1e-12}
     # Each of these adds the same amount to every logit of a softmax, or cancels in the head's difference of means.
-    rightly_idle = ("k_lin.bias", "generator.layers.1.bias", "projection.layers.1.bias", "plain_head.bias")
+    rightly_idle = ("k_lin.bias", "generator.layers.1.bias", "projection.layers.1.bias", "head.linear.bias")
     assert idle == {name for name, _ in learner.named_parameters() if name.endswith(rightly_idle)}
 
 
@@ -137,7 +139,7 @@ def test_frozen_layers_get_no_gradient_but_unadapted_ones_do(qa_model):
     learner.encoder.train_only(2)
     backward_episode(learner, an_episode(learner), 1)
     assert [layer.ffn.lin1.weight.grad is not None for layer in learner.encoder.layers] == [False, True, True]
-    assert {name for name, size in learner.meta.step_sizes.logs.items() if size.grad is not None} == {
+    assert {name for name, size in learner.step_sizes.logs.items() if size.grad is not None} == {
         *("layer_2", "projection_0", "projection_1", "head")
     }
 
@@ -145,9 +147,9 @@ def test_frozen_layers_get_no_gradient_but_unadapted_ones_do(qa_model):
 def test_the_head_reads_its_support_set(plain_model):
     learner = meta_learner(plain_model)
     rows = [row for row in all_rows(learner, sample()) if row.start]
-    head = learner.generate_head(rows[:4])
-    torch.testing.assert_close(learner.generate_head(rows[:4][::-1]), head)
-    other = learner.generate_head(rows[4:8])
+    head = learner.write(rows[:4])
+    torch.testing.assert_close(learner.write(rows[:4][::-1]), head)
+    other = learner.write(rows[4:8])
     assert (other - head).norm() > 0.1 * head.norm()
     assert not torch.allclose(learner(rows[8:9], head).logits, learner(rows[8:9], other).logits, atol=1e-3)
 
@@ -156,8 +158,8 @@ def test_a_new_generator_leaves_a_trained_model_as_it_was(qa_model):
     learner = load(qa_model)
     rows = all_rows(learner, sample())[:4]
     before = learner(rows, None).logits
-    learner.add_generator()
-    assert torch.equal(learner(rows, learner.generate_head(rows)).logits, before)
+    learner.add_generator(HeadSettings())
+    assert torch.equal(learner(rows, learner.write(rows)).logits, before)
 
 
 def test_the_inner_loop_lowers_the_loss_of_what_it_adapts_to(qa_model):

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from robustqa import Reader
-from robustqa.data.records import Answer, QAExample
-from robustqa.data.squad import write_squad
-from robustqa.meta.task import Output
-from robustqa.qa.abstention import best_threshold
-from robustqa.qa.decoding import best_spans
-from robustqa.qa.metrics import exact_match, f1
+from robustqa.heads.head import Output
+from robustqa.tasks.qa.abstention import best_threshold
+from robustqa.tasks.qa.decoding import best_spans
+from robustqa.tasks.qa.download import write_squad
+from robustqa.tasks.qa.examples import Answer, QAExample
+from robustqa.tasks.qa.metrics import exact_match, f1
 from robustqa.training.evaluation import cross_fitted
 from tests.test_windows import cut
 from tests.tiny import all_rows, load, word_pieces

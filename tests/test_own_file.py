@@ -10,15 +10,13 @@ import torch
 from safetensors.torch import load_file
 
 from robustqa import Reader
-from robustqa.classification.task import ClassificationTask
-from robustqa.data.cases import Case
-from robustqa.data.texts import examples_from_texts
+from robustqa.data.examples import Case
 from robustqa.encoder.packed import PackedEncoder
-from robustqa.meta.hooks import Hooks
 from robustqa.reports.page import marked
-from robustqa.training import holdout
-from robustqa.training.folds import deal_folds, split
-from robustqa.training.run_folder import RunFolder
+from robustqa.tasks.classification.reading import examples_from_texts
+from robustqa.training.adapting import holdout
+from robustqa.training.adapting.folds import deal_folds, split
+from robustqa.training.runs.folder import RunFolder
 from robustqa.training.settings import Recipe
 from tests.test_checkpoints import FORMAT_2
 from tests.tiny import labelled_texts, load, sample, write_csv
@@ -101,10 +99,8 @@ def test_no_held_out_passage_is_trained_on_and_each_trial_starts_afresh(qa_model
 
 def test_every_fold_leaves_every_class_to_train_on():
     examples = examples_from_texts([str(n) for n in range(12)], [*"aaaaaaaaabbc"])
-    hooks = Hooks()
-    hooks.stratum = lambda example: ClassificationTask.stratum(None, example)
     for seed in range(9):
-        for fold in deal_folds(examples, hooks, 3, seed):
+        for fold in deal_folds(examples, 3, seed):
             assert {example.label for example in split(examples, fold)[0]} == {"a", "b", "c"}
 
 
@@ -125,7 +121,7 @@ def test_the_time_budget_also_bounds_the_rows_that_a_head_starts_from(finetune, 
 
 
 def test_predict_reads_a_file_a_pipe_or_one_question(cli, qa_model, tmp_path, monkeypatch):
-    monkeypatch.setattr("robustqa.cli.predict._EXAMPLES_AT_ONCE", 2)
+    monkeypatch.setattr("robustqa.api.jobs.predict._EXAMPLES_AT_ONCE", 2)
     rows = [[f"id{9 - n}", "null", f"北京\u2028 river\r\n  bread {'salt ' * n * 30}"] for n in range(5)]
     path = write_csv(tmp_path / "a.csv", [["ID", "question", "context"], *rows])
     predict = ["predict", "--model", qa_model, "--precision", "fp32"]

@@ -13,9 +13,9 @@ from safetensors.torch import load_file
 
 from benchmarks.survival import start
 from robustqa.cli.main import main
-from robustqa.training import loop
-from robustqa.training.resume import save_state
-from robustqa.training.run_folder import Progress, RunFolder
+from robustqa.training.runs import loop
+from robustqa.training.runs.folder import Progress, RunFolder
+from robustqa.training.runs.resume import save_state
 from robustqa.training.trainer import Trainer
 from tests.tiny import SAMPLE, SOURCES, history, labelled_texts, save_tiny_model, write_texts
 
@@ -43,7 +43,7 @@ def member(rank, size, port, arguments, folder, dies):
     Trainer.step = watched
     torch.nn.utils.clip_grad_norm_ = lambda *args, **options: norms.append(float(clip(*args, **options))) or norms[-1]
     if rank:
-        loop.save_learner = loop.save_state = RunFolder.append_metrics = RunFolder.create = None
+        loop.save_learner = loop.save_state = RunFolder.metrics = RunFolder.create = None
     raise SystemExit(main([str(argument) for argument in arguments]))
 
 

@@ -51,7 +51,11 @@ def test_bad_arguments(reader):
         (lambda: reader.answer("", "text"), "question"),
         (lambda: reader.answers("Who?", "text", top_k=0), "top_k"),
         (lambda: reader.adapt([]), "none to adapt to"),
-        (lambda: reader.adapt([*ROWS, {"question": "Who?", "context": "text"}]), "'6' has no label"),
+        (
+            lambda: reader.adapt([{"question": "Who?", "context": "text", "answer": ""}]),
+            "example 0: the answer is empty",
+        ),
+        (lambda: reader.adapt(ROWS, precision="bf16"), "chosen by from_pretrained"),
         (lambda: reader.adapt(ROWS, learning_rate=1), "learning_rate"),
     ]:
         with pytest.raises(InputError, match=message):

@@ -10,9 +10,9 @@ import torch
 from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
 from robustqa import InputError, Reader
-from robustqa.cli.flags import SQUAD_MODEL
 from robustqa.encoder.hardware import Hardware
-from robustqa.qa.metrics import f1
+from robustqa.tasks.qa.metrics import f1
+from robustqa.tasks.qa.spec import SQUAD_MODEL
 from tests.tiny import ROOT, SAMPLE, sample, save_tiny_model
 
 pytestmark = pytest.mark.real_model

@@ -9,15 +9,15 @@ import torch
 from torch.func import functional_call
 
 from robustqa import Reader
-from robustqa.cli.flags import SQUAD_MODEL, FinetuneFlags
-from robustqa.cli.presets import resolve
-from robustqa.data.records import Answer, QAExample
-from robustqa.qa.decoding import Span
-from robustqa.qa.recipes import STRONG_READER
-from robustqa.qa.style import CANDIDATES, Candidates, StylePrior, restyled
-from robustqa.qa.task import QATask
-from robustqa.qa.traits import TRAITS, traits
-from robustqa.training.holdout import try_adapting
+from robustqa.api.jobs.finetune import FinetuneSettings
+from robustqa.api.recipes import resolve
+from robustqa.tasks.qa.decoding import Span
+from robustqa.tasks.qa.examples import Answer, QAExample
+from robustqa.tasks.qa.spec import SQUAD_MODEL, STRONG_READER
+from robustqa.tasks.qa.style import CANDIDATES, Candidates, StylePrior, restyled
+from robustqa.tasks.qa.task import QATask
+from robustqa.tasks.qa.traits import TRAITS, traits
+from robustqa.training.adapting.holdout import try_adapting
 from robustqa.training.settings import Recipe
 from tests.test_checkpoints import FORMAT_3
 from tests.tiny import all_rows, load, sample, write_csv
@@ -124,18 +124,18 @@ def test_answers_stay_in_order_beyond_the_candidates():
 
 
 def test_no_fold_is_decoded_by_a_style_that_saw_it(qa_model, monkeypatch):
-    study, answers, decoded = QATask.study, QATask.answers, []
+    fit_style, answers, decoded = QATask.fit_before_training, QATask.answers, []
 
     def noting(self, examples, *rest, **named):
         self.seen = {example.id for example in examples}
-        study(self, examples, *rest, **named)
+        fit_style(self, examples, *rest, **named)
 
     def marking(self, example, *rest):
         decoded.append(example.id)
         leaks = example.id in getattr(self, "seen", ())
         return [Span("leak", 0, 4, 1.0)] if leaks else answers(self, example, *rest)
 
-    monkeypatch.setattr(QATask, "study", noting)
+    monkeypatch.setattr(QATask, "fit_before_training", noting)
     monkeypatch.setattr(QATask, "answers", marking)
     learner = load(qa_model, answer_style="fit")
     trial = try_adapting(learner, "sample", sample()[:18], Recipe(mode="baseline", max_steps=0))
@@ -152,16 +152,16 @@ def test_every_mention_is_a_label(qa_model):
     assert sorted(every.other_answers[:, 0] - every.start) == [-2, 2]
 
 
-def test_a_file_gets_the_recommended_preset_unless_told_otherwise(tmp_path):
+def test_a_file_gets_the_recommended_recipe_whatever_its_model(tmp_path):
     path = write_csv(tmp_path / "mine.csv", [["question", "context", "answer"], ["which?", "river", "river"]])
     for given, expected in [
         ({"file": path}, (STRONG_READER, "fit")),
         ({"file": path, "answer_style": "off"}, (STRONG_READER, "off")),
-        ({"file": path, "model": "other"}, ("other", None)),
-        ({"file": path, "preset": ["cpu"]}, (SQUAD_MODEL, None)),
+        ({"file": path, "model": "other"}, ("other", "fit")),
+        ({"file": path, "preset": ["cpu"]}, (STRONG_READER, "fit")),
         ({}, (SQUAD_MODEL, None)),
     ]:
-        flags = resolve(FinetuneFlags, given)
+        flags = resolve(FinetuneSettings, given)
         assert (flags.model, flags.answer_style) == expected
 
 

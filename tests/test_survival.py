@@ -8,9 +8,9 @@ import pytest
 from benchmarks.survival import FAULTS, Fault, start, survive
 from robustqa import InputError, Reader
 from robustqa.cli.main import main
-from robustqa.qa.features import cache_folder
-from robustqa.training.model_source import REPLACED_CHECKPOINT
-from robustqa.training.run_folder import RunFolder
+from robustqa.tasks.qa.features import cache_folder
+from robustqa.training.models.source import REPLACED_CHECKPOINT
+from robustqa.training.runs.folder import RunFolder
 from tests.test_checkpoints import FORMAT_1
 from tests.tiny import SAMPLE, TARGETS, history, load, sample
 

@@ -6,14 +6,15 @@ import torch
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from robustqa.cli.flags import FinetuneFlags, TrainFlags
-from robustqa.cli.presets import resolve
-from robustqa.data.records import Answer, QAExample
-from robustqa.data.squad import write_squad
+from robustqa.api.jobs.finetune import FinetuneSettings
+from robustqa.api.recipes import resolve
+from robustqa.api.runs import TrainSettings
 from robustqa.errors import InputError
 from robustqa.reports.intervals import mean_with_interval
+from robustqa.tasks.qa.download import write_squad
+from robustqa.tasks.qa.examples import Answer, QAExample
 from robustqa.training.optimizer import rate_factor
-from robustqa.training.run_folder import RunFolder
+from robustqa.training.runs.folder import RunFolder
 from robustqa.training.settings import Recipe
 from robustqa.training.trainer import Trainer
 from tests.tiny import SAMPLE, SOURCES, TARGETS, history, load, sample, save_tiny_model
@@ -54,8 +55,8 @@ def test_each_system_trains_finetunes_and_reloads_with_its_best_score(request, r
     assert evaluate(cli, tuned, "--eval-split", "val")["F1"] == pytest.approx(max(validations.values()))
     learner = load(tuned)
     heads = {"baseline": set(), "single": {None}}.get(system, {None, "repairs", "recipes"})
-    assert set(learner.heads) == heads
-    assert (len(learner.leopard.projection.layers) if learner.leopard else 0) == {"baseline": 0, "large": 6}.get(
+    assert set(learner.written) == heads
+    assert (len(learner.head.projection.layers) if learner.head.generates else 0) == {"baseline": 0, "large": 6}.get(
         system, 2
     )
 
@@ -92,7 +93,7 @@ def test_a_run_folder_has_the_starters_outputs_and_its_own_record(run):
     )
     assert len(tags["tensors"]) == 2
     record = RunFolder(folder).record()
-    assert record.settings.keys() == TrainFlags.model_fields.keys()
+    assert record.settings.keys() == TrainSettings.model_fields.keys()
     assert record.versions["torch"].startswith(torch.__version__.partition("+")[0])
     first, last = (line["alpha/layer_0"] for line in history(folder) if "val/F1" in line)
     assert first == pytest.approx(0.02) != last
@@ -101,12 +102,12 @@ def test_a_run_folder_has_the_starters_outputs_and_its_own_record(run):
 
 def test_step_0_is_kept_when_training_only_hurts(run, qa_model, monkeypatch):
     falling = iter(range(99, 0, -1))
-    monkeypatch.setattr("robustqa.qa.task.QATask.score", lambda *_: dict.fromkeys(("EM", "F1"), next(falling)))
+    monkeypatch.setattr("robustqa.tasks.qa.task.QATask.score", lambda *_: dict.fromkeys(("EM", "F1"), next(falling)))
     folder = run("finetune", "--mode", "baseline", "--lr", 0.1)
     assert RunFolder(folder).summary().best.step == 0
     torch.testing.assert_close(*(load_file(path / "model.safetensors") for path in (folder / "checkpoint", qa_model)))
     last = run("finetune", "--mode", "baseline", "--lr", 0.1, "--keep", "last")
-    assert not torch.equal(load(last).plain_head.weight, load(qa_model).plain_head.weight)
+    assert not torch.equal(load(last).head.linear.weight, load(qa_model).head.linear.weight)
 
 
 def test_validation_labels_never_reach_the_heads(run, tmp_path):
@@ -114,9 +115,9 @@ def test_validation_labels_never_reach_the_heads(run, tmp_path):
     for name in TARGETS.split(","):
         write_squad(tmp_path / "val" / name, sample())
     first, second = (load(run("finetune", "--max-steps", 0, *flags)) for flags in ([], ["--val-dir", tmp_path / "val"]))
-    torch.testing.assert_close(first.heads, second.heads, atol=0, rtol=0)
-    assert not torch.equal(first.head_for("repairs"), first.head_for("recipes"))
-    assert first.head_for("anything else") is first.heads[None]
+    torch.testing.assert_close(first.written, second.written, atol=0, rtol=0)
+    assert not torch.equal(first.written_for("repairs"), first.written_for("recipes"))
+    assert first.written_for("anything else") is first.written[None]
 
 
 def test_markup_in_a_passage_stays_text_and_unusable_examples_are_named(run, tmp_path):
@@ -208,10 +209,10 @@ def test_a_resumed_run_ends_like_an_unbroken_one(run, cli, monkeypatch, tmp_path
 def test_a_loss_that_is_not_finite_stops_before_the_update(qa_model):
     learner = load(qa_model)
     trainer = Trainer(learner, {"a": learner.task.features(sample())}, Recipe(mode="baseline"))
-    learner.plain_head.bias.data.fill_(torch.nan)
+    learner.head.linear.bias.data.fill_(torch.nan)
     with pytest.raises(InputError, match=r"step 1: .* not finite"):
         trainer.step()
-    assert learner.plain_head.weight.isfinite().all()
+    assert learner.head.linear.weight.isfinite().all()
 
 
 @pytest.mark.parametrize(
@@ -236,7 +237,7 @@ def test_the_rate_warms_up_and_decays_without_an_idle_step():
 
 
 def test_a_flag_beats_a_preset_which_beats_a_default():
-    default = resolve(TrainFlags, {})
+    default = resolve(TrainSettings, {})
     assert (default.mode, default.batch_size, default.lr, default.num_epochs, default.eval_every) == (
         "multi",
         16,
@@ -244,10 +245,10 @@ def test_a_flag_beats_a_preset_which_beats_a_default():
         3,
         4000,
     )
-    assert resolve(FinetuneFlags, {}).eval_every == 5
-    flags = resolve(TrainFlags, {"preset": ["cpu", "large"], "batch_size": "16", "num_epochs": "1"})
+    assert resolve(FinetuneSettings, {}).eval_every == 5
+    flags = resolve(TrainSettings, {"preset": ["cpu", "large"], "batch_size": "16", "num_epochs": "1"})
     assert (flags.batch_size, flags.train_layers, flags.projection_layers, flags.max_examples) == (16, 2, 6, None)
-    report = resolve(FinetuneFlags, {"preset": ["report"], "lr": "2e-5"})
+    report = resolve(FinetuneSettings, {"preset": ["report"], "lr": "2e-5"})
     assert (report.inner_lr, report.step_size_lr, report.mlp_init, report.update) == (2e-5, 0, "xavier", "episodes")
 
 

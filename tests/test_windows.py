@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robustqa.data.records import Answer, QAExample
-from robustqa.qa.features import cache_folder, cached_features, features_in_memory
-from robustqa.qa.windows import NO_ANSWER, Windower
+from robustqa.tasks.qa.examples import Answer, QAExample
+from robustqa.tasks.qa.features import cache_folder, cached_features, features_in_memory
+from robustqa.tasks.qa.windows import NO_ANSWER, Windower
 from tests.tiny import byte_pairs, sample, word_pieces
 
 WORDS = st.sampled_from(["the", "river", "Ghent", "naïve", "1874", "北京", "🙂", "[SEP]", "</s>", "it's", "İz"])
@@ -85,7 +85,7 @@ class TestCache:
             np.testing.assert_equal(vars(cached.fetch(index)), vars(direct.fetch(index)))
 
     def test_follows_content_tokenizer_and_window(self, monkeypatch):
-        monkeypatch.setattr("robustqa.qa.features._EXAMPLES_AT_ONCE", 5)
+        monkeypatch.setattr("robustqa.tasks.qa.features._EXAMPLES_AT_ONCE", 5)
         first = sample()[0]
         moved = QAExample(first.id, first.question, first.context, (Answer("The", 0),))
         self.assert_same_as_in_memory(Windower(word_pieces(), 32, 8), sample())

@@ -11,9 +11,10 @@ import torch
 from tokenizers import ByteLevelBPETokenizer
 from transformers import AutoConfig, AutoModel, AutoModelForQuestionAnswering, BertTokenizer, RobertaTokenizer
 
-from robustqa.data.squad import read_squad
 from robustqa.encoder.hardware import Hardware
-from robustqa.qa.task import QATask
+from robustqa.tasks.classification.spec import CLASSIFICATION
+from robustqa.tasks.qa.spec import QA
+from robustqa.tasks.qa.task import QATask
 from robustqa.training.checkpoint import load_learner
 
 ROOT = Path(__file__).parents[1]
@@ -22,12 +23,15 @@ SOURCES, TARGETS = "almanac,bulletin", "repairs,recipes"
 
 
 def sample(name="almanac", folder="indomain_train"):
-    return read_squad(SAMPLE / folder / f"{name}.json")
+    return read_questions(SAMPLE / folder / f"{name}.json")
 
 
 def _texts():
     return [
-        text for path in sorted(SAMPLE.glob("*/*.json")) for e in read_squad(path) for text in (e.question, e.context)
+        text
+        for path in sorted(SAMPLE.glob("*/*.json"))
+        for e in read_questions(path)
+        for text in (e.question, e.context)
     ]
 
 
@@ -113,3 +117,11 @@ def write_csv(path, rows):
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows(rows)
     return path
+
+
+def read_questions(path, layout=None, labels="optional"):
+    return QA.examples(path, layout, labels)
+
+
+def read_texts(path):
+    return CLASSIFICATION.examples(path)

@@ -12,7 +12,7 @@ from benchmarks.domains.scores import Run, ScoreFile
 from benchmarks.domains.systems import SEEDS_BY_SHOTS, SYSTEMS, System
 from benchmarks.domains.tables import f1_table
 from benchmarks.harness import argument_parser, hardware_stamp
-from robustqa.qa.recipes import STRONG_READER
+from robustqa.tasks.qa.spec import STRONG_READER
 
 
 def parse(arguments: Sequence[str] | None) -> Namespace:
@@ -35,7 +35,7 @@ def run_missing(options: Namespace, systems: Mapping[str, System], runner: Runne
             runs = {half: Run(system.identity, domain, half, k, seed) for half in halves}
             if missing := [half for half in halves if runs[half] not in scores.f1]:
                 for half, f1 in runner.f1(system, domain, k, seed, missing).items():
-                    scores.add(runs[half], f1, hardware)
+                    scores.record(runs[half], f1, hardware)
                 print(f"{name}, {domain}, k = {k}, seed {seed}: done", file=sys.stderr)
 
 

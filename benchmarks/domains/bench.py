@@ -11,12 +11,12 @@ from torch.nn.utils import parameters_to_vector
 
 from benchmarks.domains.stores import TensorFolder
 from benchmarks.harness import our_learner
-from robustqa.data.records import QAExample
 from robustqa.encoder.packed import PackedEncoder
-from robustqa.meta.hooks import RowsAndLogits
 from robustqa.meta.inference import logits_by_example
-from robustqa.qa.task import QATask
-from robustqa.training.fitting import fit, restored_after
+from robustqa.meta.task import RowsAndLogits
+from robustqa.tasks.qa.examples import QAExample
+from robustqa.tasks.qa.task import QATask
+from robustqa.training.adapting.fitting import fit, restored_after
 from robustqa.training.settings import Recipe
 
 Stage = tuple[Recipe, Sequence[QAExample]]
@@ -68,7 +68,9 @@ class Bench:
     def _by_example(self, examples: Sequence[QAExample], logits: torch.Tensor) -> list[RowsAndLogits]:
         cut = list(self.task.windower.cut(examples))
         parts = logits.split([sum(map(len, windows)) for windows in cut])
-        return [(windows, self.task.split_logits(part, windows)) for windows, part in zip(cut, parts, strict=True)]
+        return [
+            (windows, self.task.pooling.split_logits(part, windows)) for windows, part in zip(cut, parts, strict=True)
+        ]
 
 
 def _describe(stages: Sequence[Stage]) -> list[Any]:

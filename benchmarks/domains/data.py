@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.harness import examples_in
-from robustqa.cli.flags import IN_DOMAIN, OUT_OF_DOMAIN
-from robustqa.data.records import QAExample
+from robustqa.tasks.qa.examples import QAExample
+from robustqa.tasks.qa.spec import IN_DOMAIN, OUT_OF_DOMAIN
 
 EXTRA = ("bioasq", "drop", "hotpotqa", "policyqa")
 ROBUSTQA = tuple(OUT_OF_DOMAIN.split(","))

@@ -8,10 +8,13 @@ from pathlib import Path
 from benchmarks.domains.bench import Bench, Stage
 from benchmarks.domains.data import Domain, in_domain, wrong_domain
 from benchmarks.domains.systems import System
-from robustqa.qa.recipes import ALL_LAYERS, quick_recipe
-from robustqa.qa.style import Style, StylePrior
+from robustqa.api.recipes import FEW_EXAMPLES
+from robustqa.tasks.qa.spec import ALL_LAYERS
+from robustqa.tasks.qa.style import Style, StylePrior
+from robustqa.tasks.spec import TOP_TWO_LAYERS
 from robustqa.training.settings import Recipe
 
+_TOP_TWO = TOP_TWO_LAYERS | {"mode": "baseline", "update": "adamw"}
 _MULTI_TASK = Recipe(mode="baseline", update="adamw", num_epochs=1, **ALL_LAYERS)
 
 
@@ -31,7 +34,8 @@ class Runner:
             examples = domain.shots(shots, seed)
             if system.mentions == "all":
                 examples = [example.with_every_mention() for example in examples]
-            stages.append((Recipe(**quick_recipe(False, len(examples)) | system.finetune | {"seed": seed}), examples))
+            top_two = _TOP_TWO | ({"num_epochs": 6, "batch_size": 8} if len(examples) <= FEW_EXAMPLES else {})
+            stages.append((Recipe(**top_two | system.finetune | {"seed": seed}), examples))
         outputs, task = bench.outputs(stages, {half: domain.halves[half] for half in halves}), copy.copy(bench.task)
         task.style = style
         return {

@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from robustqa.data.files.result_file import ResultFile
+
 
 class Run(NamedTuple):
     system: str
@@ -14,20 +16,14 @@ class Run(NamedTuple):
     seed: int
 
 
-class ScoreFile:
-    """Several processes may add to it."""
-
+class ScoreFile(ResultFile[dict[str, Any]]):
     def __init__(self, path: Path) -> None:
-        self._path = path
-        lines = map(json.loads, path.read_text().splitlines()) if path.exists() else []
-        self.f1: dict[Run, list[float]] = {_run(line): line["f1"] for line in lines}
+        super().__init__(path, dict[str, Any], "system")
+        self.f1: dict[Run, list[float]] = {_run(line): line["f1"] for line in self.entries}
 
-    def add(self, run: Run, f1: list[float], hardware: str) -> None:
+    def record(self, run: Run, f1: list[float], hardware: str) -> None:
         self.f1[run] = [round(value) for value in f1]
-        line = run._asdict() | {"system": json.loads(run.system), "hardware": hardware, "f1": self.f1[run]}
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        with self._path.open("a") as file:
-            file.write(json.dumps(line, separators=(",", ":")) + "\n")
+        self.add(run._asdict() | {"system": json.loads(run.system), "hardware": hardware, "f1": self.f1[run]})
 
 
 def _run(line: dict[str, Any]) -> Run:

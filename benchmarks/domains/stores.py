@@ -1,12 +1,13 @@
 """What the benchmark keeps on disk, so that nothing is computed twice."""
 
 import hashlib
-import os
 from collections.abc import Iterator, MutableMapping
 from pathlib import Path
 
 from safetensors.torch import load_file, save_file
 from torch import Tensor
+
+from robustqa.data.files.writing import staged
 
 
 class TensorFolder(MutableMapping[bytes, Tensor]):
@@ -28,9 +29,8 @@ class TensorFolder(MutableMapping[bytes, Tensor]):
         return load_file(self._path(key))["value"]
 
     def __setitem__(self, key: bytes, value: Tensor) -> None:
-        partial = self._path(key).with_suffix(f".{os.getpid()}")
-        save_file({"value": value.contiguous()}, partial)
-        partial.replace(self._path(key))
+        with staged(self._path(key)) as new:
+            save_file({"value": value.contiguous()}, new)
 
     def __delitem__(self, key: bytes) -> None:
         self._path(key).unlink()

@@ -3,9 +3,8 @@
 import json
 from typing import Any, Literal
 
-from robustqa.cli.flags import SQUAD_MODEL
-from robustqa.qa.recipes import ALL_LAYERS
-from robustqa.training.settings import Settings
+from robustqa.settings import Settings
+from robustqa.tasks.qa.spec import ALL_LAYERS, SQUAD_MODEL
 
 SEEDS_BY_SHOTS = {16: (1, 2, 3), 127: (1,)}
 
@@ -16,7 +15,7 @@ class System(Settings):
     multi_task: bool = False
     """First, one epoch on the in-domain questions that the style's prior is meta-trained on."""
     finetune: dict[str, Any] | None = None
-    """What differs from `Reader.adapt`'s recipe. None takes no gradient step."""
+    """What differs from training the top two layers. None takes no gradient step."""
     mentions: Literal["given", "all"] = "given"
     style: Literal["hand-set", "meta-learned"] | None = None
     wrong_domain: bool = False

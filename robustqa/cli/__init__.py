@@ -1,1 +1,1 @@
-"""Flags in, one call, exit code out. Nothing here imports torch until the input has been checked."""
+"""Flags in, one call, text out."""

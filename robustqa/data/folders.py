@@ -1,11 +1,14 @@
 """A folder of datasets, one file each, and the checks that span a whole dataset."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from robustqa.data.records import Example
+from robustqa.data.examples import Example
 from robustqa.errors import InputError
+
+log = logging.getLogger(__name__)
 
 E = TypeVar("E", bound=Example)
 Datasets = Mapping[str, Sequence[E]]
@@ -54,3 +57,14 @@ def require_unique_ids(folder: Path, datasets: Datasets[Example]) -> None:
                     "a submission needs unique ids"
                 )
             home[example.id] = name
+
+
+def warn_of_overlap(training: Datasets[Example], evaluation: Datasets[Example]) -> None:
+    seen = {item for examples in training.values() for example in examples for item in example.parts.items()}
+    for name, examples in evaluation.items():
+        shared: dict[str, int] = {}
+        for example in examples:
+            for part, value in example.parts.items():
+                shared[part] = shared.get(part, 0) + ((part, value) in seen)
+        if counts := ", ".join(f"{count} their {part}" for part, count in shared.items() if count):
+            log.warning("%s: of %d examples, these share with the training data: %s", name, len(examples), counts)

@@ -6,13 +6,13 @@ import torch
 from torch import Tensor
 
 
-def clear_gradients(weights: Iterable[Tensor]) -> None:
-    """Give each weight a dense gradient of zeros, in the same memory as before.
+def clear_gradients(weights: Iterable[Tensor]) -> list[Tensor]:
+    """Give each weight a dense gradient of zeros, in the same memory as before, and return those.
 
     The word embeddings' sparse gradients add into it in place, so optimisers and clipping see only dense ones.
     """
+    gradients = []
     for weight in weights:
-        if weight.grad is None or weight.grad.is_sparse:
-            weight.grad = torch.zeros_like(weight)
-        else:
-            weight.grad.zero_()
+        weight.grad = torch.zeros_like(weight) if weight.grad is None or weight.grad.is_sparse else weight.grad.zero_()
+        gradients.append(weight.grad)
+    return gradients

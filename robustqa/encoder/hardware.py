@@ -1,6 +1,5 @@
 """Where the encoder runs, and in which precision."""
 
-import ctypes
 import os
 import platform
 from dataclasses import dataclass, field
@@ -10,8 +9,6 @@ from accelerate import PartialState
 
 from robustqa.encoder.team import Team
 from robustqa.errors import InputError
-
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
 @dataclass(frozen=True)
@@ -56,15 +53,3 @@ def has_native_bf16(device: torch.device) -> bool:
         return torch.cuda.is_bf16_supported(including_emulation=False)
     capabilities = torch.cpu.get_capabilities()
     return device.type == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
-
-
-def tune_process_memory() -> None:
-    """Settings for the whole process, so the command line makes them and the library does not."""
-    # PyTorch and oneDNN each keep 1,024 compiled kernels, which comes to gigabytes when lengths vary.
-    for variable in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
-        os.environ.setdefault(variable, "320")
-    # glibc would hand large blocks back to the kernel, only to fault them in again at the next step.
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 import transformers
+from tokenizers import Tokenizer
 from torch import nn
 from transformers import AutoTokenizer, PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
@@ -73,3 +74,12 @@ def load_tokenizer(source: str, config: PretrainedConfig) -> PreTrainedTokenizer
     if not tokenizer.is_fast:
         raise InputError(f"{source}: the tokenizer gives no character offsets; a fast tokenizer is needed")
     return tokenizer
+
+
+def text_only_tokenizer(tokenizer: PreTrainedTokenizerBase) -> Tokenizer:
+    """A private copy: a saved tokenizer may carry truncation and padding, and "[SEP]" in a text is just text."""
+    private = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+    private.no_truncation()
+    private.no_padding()
+    private.encode_special_tokens = True
+    return private

@@ -1,1 +1,1 @@
-"""LEOPARD: episodes, generator and inner loop. Knows no spans and no labels."""
+"""Meta-learning: `algorithm` is the method, and `task` what it needs of a task. Knows no spans and no labels."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 
 from robustqa.encoder.batching import Ints, Row
 from robustqa.errors import InputError
@@ -55,3 +56,7 @@ def draw_tasks(sizes: list[int], count: int, rng: np.random.Generator) -> Ints:
     """Task indices, in proportion to the square root of each task's size."""
     weights = np.sqrt(sizes)
     return rng.choice(len(sizes), count, p=weights / weights.sum())
+
+
+def seed_dropout(*place: int) -> None:
+    torch.manual_seed(int(np.random.default_rng(place).integers(2**62)))

@@ -1,8 +1,8 @@
 """A dataset as encoder rows, with the little that sampling needs to know of each row."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -39,6 +39,9 @@ class Features(Generic[R]):
             self.groups[indices],
             self.classes[indices],
         )
+
+
+Tasks = Mapping[str | None, Features[Any]]
 
 
 def pool(parts: Sequence[Features[R]]) -> Features[R]:

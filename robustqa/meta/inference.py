@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from robustqa.data.records import Example
+from robustqa.data.examples import Example
 from robustqa.errors import InputError
 from robustqa.meta.features import Features
-from robustqa.meta.hooks import RowsAndLogits
 from robustqa.meta.learner import Learner
+from robustqa.meta.task import RowsAndLogits
 
 _ROWS_SORTED_TOGETHER = 128
 _TIMED_TOGETHER = 4
@@ -32,7 +32,7 @@ def logits_by_example(
             return
         end = int(np.searchsorted(features.owners, features.owners[chunk[-1]], side="right"))
         rows = features.rows(range(chunk[0], end))
-        logits = _logits(learner, rows, learner.head_for(dataset))
+        logits = _logits(learner, rows, learner.written_for(dataset))
         for first, after in pairwise([*(chunk - chunk[0]), len(rows)]):
             yield rows[first:after], logits[first:after]
 
@@ -47,14 +47,16 @@ def outputs_within(learner: Learner, examples: Sequence[Example], seconds: float
 
 
 @torch.no_grad()
-def _logits(learner: Learner, rows: list[Any], head: Tensor | None) -> list[Tensor]:
+def _logits(learner: Learner, rows: list[Any], written: Tensor | None) -> list[Tensor]:
     logits: dict[int, Tensor] = {}
     team = learner.encoder.hardware.team
     own = team.share(range(len(rows)))
     for places in learner.encoder.passes([len(rows[index]) for index in own]):
         indices = [own[place] for place in places]
         batch = [rows[index] for index in indices]
-        logits.update(zip(indices, learner.task.split_logits(learner(batch, head).logits.cpu(), batch), strict=True))
+        logits.update(
+            zip(indices, learner.task.pooling.split_logits(learner(batch, written).logits.cpu(), batch), strict=True)
+        )
     logits = team.merge(logits)
     if not torch.cat([row.flatten() for row in logits.values()]).isfinite().all():
         raise InputError("the model's output is not finite: its weights are damaged, or its --lr was too high")

@@ -1,103 +1,76 @@
-"""The network: an encoder under a plain output layer, a generated one, or both."""
+"""The network: a task's rows go through an encoder and a head."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pkgutil import resolve_name
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.func import functional_call
 
 from robustqa.encoder.backbone import EMBEDDINGS, Encoder
 from robustqa.encoder.batching import Row
 from robustqa.encoder.kernels import with_filler
 from robustqa.encoder.origin import Origin
-from robustqa.meta.generator import PROJECTION_WIDTH, Attention, ClassAttention, ClassMeans, Mlp, start_as_prototypes
-from robustqa.meta.hooks import Hooks
+from robustqa.heads.head import HEAD_GROUP, Head, Output, Support
+from robustqa.heads.settings import HEADS, HeadSettings
+from robustqa.meta.hooks import ReleasedTask
 from robustqa.meta.step_sizes import StepSizes
-from robustqa.meta.task import Output, Task
+from robustqa.meta.task import Task
 
-HEAD_GROUP = "head"
-INITIAL_STEP_SIZE = 0.02
-
-
-def _encoder_group(depth: int) -> str:
-    return "embeddings" if depth == EMBEDDINGS else f"layer_{depth}"
-
-
-class Leopard(nn.Module):
-    """What LEOPARD adds to an encoder. The gate starts at zero, so adding this to a trained model changes nothing."""
-
-    def __init__(self, task: Task, encoder: Encoder, projection_layers: int, gated: bool, init: str) -> None:
-        super().__init__()
-        self.projection = Mlp(encoder.width, PROJECTION_WIDTH, projection_layers, init)
-        self.generator = Mlp(encoder.width, task.generator_width(PROJECTION_WIDTH), 2, init)
-        if init == "prototype":
-            start_as_prototypes(self.projection, self.generator)
-        self.attention: Attention | None = None
-        self.gate = nn.Parameter(torch.zeros(())) if gated else None
-        groups = [_encoder_group(depth) for depth in range(EMBEDDINGS, len(encoder.layers))]
-        groups += [f"projection_{index}" for index in range(projection_layers)]
-        self.step_sizes = StepSizes([*groups, HEAD_GROUP], INITIAL_STEP_SIZE)
+WRITTEN = "written"  # among fast weights, the name of those that the head wrote
 
 
 class Learner(nn.Module):
-    """`heads` holds generated heads by dataset name, with the default under None."""
+    """`written` holds what a generator wrote for each dataset, with the default under None."""
 
-    def __init__(self, task: Task, encoder: Encoder, plain_head: nn.Linear | None) -> None:
+    def __init__(self, task: Task, encoder: Encoder, head: Head | nn.Linear | None) -> None:
         super().__init__()
-        self.task = task
+        self.task = ReleasedTask(task) if hasattr(task, "write_head") else task
         self.encoder = encoder
-        self.plain_head = plain_head
-        self.leopard: Leopard | None = None
-        self.heads: dict[str | None, Tensor] = {}
         self.origin: Origin | None = None
-        self.to(self.device)
+        self.recipe: dict[str, Any] = {}  # the settings that it hands on to its next fine-tuning
+        self.use_head(head if isinstance(head, Head) else Head(head))
 
     @property
     def device(self) -> torch.device:
         return self.encoder.hardware.device
 
     @property
-    def meta(self) -> Leopard:
-        if self.leopard is None:
-            raise RuntimeError("this model has no generator")
-        return self.leopard
-
-    @property
-    def hooks(self) -> Hooks:
-        return self.task if isinstance(self.task, Hooks) else Hooks()
-
-    @property
     def has_output_layer(self) -> bool:
-        return self.plain_head is not None or self.leopard is not None
+        return self.head.linear is not None or self.head.generates
 
-    def adopt(self, examples: Sequence[Any], generated: bool) -> None:
-        """Make ready to train on these examples, with generated heads or not. Call this before making features."""
-        if self.hooks.adopt(examples, generated):
-            self.plain_head, self.heads = None, {}
-            if not generated:
-                self.leopard = None
-            elif self.leopard:
-                self.leopard.gate = None
+    def use_head(self, head: Head) -> None:
+        self.head = head
+        self.written: dict[str | None, Tensor] = {}
+        groups = [*map(_encoder_group, range(EMBEDDINGS, len(self.encoder.layers))), *head.adapted().values()]
+        self.step_sizes = StepSizes([*groups, HEAD_GROUP] if head.generates else [])
+        self.to(self.device)
 
     def add_plain_head(self) -> nn.Linear:
-        self.plain_head = nn.Linear(self.encoder.width, self.task.output_count()).to(self.device)
-        return self.plain_head
+        self.head.linear = nn.Linear(self.encoder.width, self.task.output_count()).to(self.device)
+        return self.head.linear
 
-    def add_generator(self, projection_layers: int = 2, init: str = "default") -> None:
-        gated = self.plain_head is not None
-        self.leopard = Leopard(self.task, self.encoder, projection_layers, gated, init).to(self.device)
+    def add_generator(self, settings: HeadSettings) -> None:
+        build = resolve_name(HEADS[settings.head or "leopard"])
+        self.use_head(build(self.head.linear, self.encoder.width, self.task.form, settings))
 
-    def add_attention(self) -> None:
-        self.meta.attention = Attention(self.encoder.width).to(self.device)
+    def prepare_for(self, examples: Sequence[Any], generated: bool) -> None:
+        """Make ready to train on these examples, with generated weights or not. Call this before making features."""
+        if self.task.choose_outputs(examples, generated):
+            self.head.drop_linear()
+            self.written = {}
+            if not generated:
+                self.use_head(Head())
 
-    def head_for(self, dataset: str | None) -> Tensor | None:
-        return self.heads.get(dataset, self.heads.get(None))
+    def written_for(self, dataset: str | None) -> Tensor | None:
+        return self.written.get(dataset, self.written.get(None))
 
-    def set_heads(self, heads: Mapping[str | None, Tensor]) -> None:
-        """Replace all heads. Without a default among them, the task derives one."""
-        self.heads = dict(heads)
-        if heads and None not in heads:
-            self.heads[None] = self.task.default_head([head.detach() for head in heads.values()])
+    def set_written(self, written: Mapping[str | None, Tensor]) -> None:
+        """Without a default among them, the head derives one."""
+        self.written = {name: weights.detach() for name, weights in written.items()}
+        if written and None not in written:
+            self.written[None] = self.head.average(list(self.written.values()))
 
     def adaptable(self, top_layers: int | None) -> dict[str, str]:
         """The name of each parameter that the inner loop adapts, with the group whose step size it takes."""
@@ -107,62 +80,49 @@ class Learner(nn.Module):
             for name, parameter, depth in self.encoder.parameter_depths()
             if depth >= lowest and parameter.requires_grad
         }
-        for name, _ in self.meta.projection.layers.named_parameters():
-            groups[f"leopard.projection.layers.{name}"] = f"projection_{name.partition('.')[0]}"
-        if self.plain_head is not None:
-            groups |= {f"plain_head.{name}": HEAD_GROUP for name, _ in self.plain_head.named_parameters()}
-        return groups
+        return groups | {f"head.{name}": group for name, group in self.head.adapted().items()}
 
-    def micro_batches(self, rows: Sequence[Row]) -> Iterator[list[Any]]:
-        for indices in self.encoder.passes([len(row) for row in rows]):
-            yield [rows[index] for index in indices]
+    def forward(self, rows: Sequence[Row], written: Tensor | None) -> Output:
+        """One micro-batch. The output layers stay out of autocast: bf16 logits tie too often."""
+        return self.head(self._vectors(rows), written, self._in_precision)
 
-    def loss_shares(self, batch: Sequence[Row], forward: Callable[[list[Any]], Output]) -> Iterator[Tensor]:
-        """Parts that add up to the sum of the batch's losses. Each can go backward before the next is computed."""
-        parts = list(self.micro_batches(batch))
-        if self.hooks.couples_rows and parts:
-            whole = Output(*(torch.cat(tensors) for tensors in zip(*map(forward, parts), strict=True)))
+    def write(self, support: Sequence[Row]) -> Tensor:
+        """The head's weights, from support rows of every class. Gradients flow back to the head and the encoder."""
+        parts = ((self._vectors(rows), self.task.targets(rows)) for rows in self.micro_batches(support))
+        return self.head.write(
+            (Support(vectors, targets.to(vectors)) for vectors, targets in parts), self._in_precision
+        )
+
+    def loss_shares(self, batch: Sequence[Row], weights: Mapping[str, Tensor]) -> Iterator[Tensor]:
+        """Parts that add up to the batch's summed loss, with `weights` in place of the learner's own of those names.
+
+        Each part can go backward before the next is computed.
+        """
+        fast, parts = {name: weights[name] for name in weights.keys() - {WRITTEN}}, self.micro_batches(batch)
+        outputs = (functional_call(self, fast, (rows, weights.get(WRITTEN))) for rows in parts)
+        if self.task.couples_rows and parts:
+            whole = Output(*map(torch.cat, zip(*outputs, strict=True)))
             yield self.task.losses(whole, [row for rows in parts for row in rows]).sum()
         else:
-            yield from (self.task.losses(forward(rows), rows).sum() for rows in parts)
+            yield from (self.task.losses(output, rows).sum() for output, rows in zip(outputs, parts, strict=True))
 
     @torch.no_grad()
     def encode(self, rows: Sequence[Row]) -> tuple[Tensor, list[Any]]:
         """The vectors [vectors, width] without dropout, and the rows in the order that they were taken."""
         self.eval()
-        parts = list(self.micro_batches(rows))
+        parts = self.micro_batches(rows)
         return torch.cat([self._vectors(part) for part in parts]), [row for part in parts for row in part]
 
-    def forward(self, rows: Sequence[Row], head: Tensor | None) -> Output:
-        """One micro-batch. The output layers stay out of autocast: bf16 logits tie too often."""
-        return self.read_out(self._vectors(rows), head, self._mlp)
-
-    def read_out(
-        self, vectors: Tensor, head: Tensor | None, run: Callable[[Mlp, Tensor], Tensor] = Mlp.forward
-    ) -> Output:
-        """The output layers alone, on [..., width]."""
-        plain = self.plain_head(vectors) if self.plain_head is not None else vectors.new_zeros(())
-        if head is None:
-            return Output(plain, vectors)
-        projected = run(self.meta.projection, vectors)
-        generated = self.task.logits(projected, head)
-        return Output(generated if self.meta.gate is None else plain + self.meta.gate * generated, projected)
-
-    def generate_head(self, support: Sequence[Row]) -> Tensor:
-        """A head from support rows of every class. Gradients flow back to the generator and the encoder."""
-        attention, means, weighted = self.meta.attention, ClassMeans(), ClassAttention()
-        for rows in self.micro_batches(support):
-            vectors = self._vectors(rows)
-            generated, members = self._mlp(self.meta.generator, vectors), self.task.members(rows)
-            if attention is None:
-                means.add(generated, members)
-            else:
-                weighted.add(generated, members, attention(vectors))
-        return self.task.write_head((means if attention is None else weighted).result())
+    def micro_batches(self, rows: Sequence[Row]) -> list[list[Any]]:
+        return [[rows[index] for index in indices] for indices in self.encoder.passes([len(row) for row in rows])]
 
     def _vectors(self, rows: Sequence[Row]) -> Tensor:
-        return self.task.vectors(self.encoder(rows), rows)
+        return self.task.pooling.vectors(self.encoder(rows), rows)
 
-    def _mlp(self, mlp: Mlp, vectors: Tensor) -> Tensor:
+    def _in_precision(self, module: nn.Module, vectors: Tensor) -> Tensor:
         with self.encoder.hardware.autocast():
-            return mlp(with_filler(vectors))[: len(vectors)].to(vectors.dtype)
+            return module(with_filler(vectors))[: len(vectors)].to(vectors.dtype)
+
+
+def _encoder_group(depth: int) -> str:
+    return "embeddings" if depth == EMBEDDINGS else f"layer_{depth}"

@@ -6,15 +6,15 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-SMALLEST, LARGEST = 1e-8, 1.0
+SMALLEST, INITIAL, LARGEST = 1e-8, 0.02, 1.0
 
 
 class StepSizes(nn.Module):
     """One step size for each group of parameters, learned on a log scale."""
 
-    def __init__(self, groups: Iterable[str], initial: float) -> None:
+    def __init__(self, groups: Iterable[str]) -> None:
         super().__init__()
-        self.logs = nn.ParameterDict({group: nn.Parameter(torch.tensor(math.log(initial))) for group in groups})
+        self.logs = nn.ParameterDict({group: nn.Parameter(torch.tensor(math.log(INITIAL))) for group in groups})
 
     def forward(self, group: str) -> Tensor:
         return self.logs[group].exp()

@@ -1,19 +1,24 @@
-"""What a kind of task must provide. Everything in `meta` and `training` goes through this protocol."""
+"""What the core needs of a kind of task."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean
+from typing import Any, ClassVar, Protocol, Self
 
-from torch import Tensor
-from transformers import PreTrainedTokenizerBase
+import numpy as np
+from torch import Tensor, nn
+from transformers import AutoModel, PreTrainedTokenizerBase
 
-from robustqa.meta.features import Features
+from robustqa.data.examples import Case
+from robustqa.encoder.pooling import EveryToken, WholeRow
+from robustqa.heads.forms import Rows
+from robustqa.heads.head import Output
+from robustqa.meta.episodes import draw_tasks
+from robustqa.meta.features import Features, Tasks
 
-
-class Output(NamedTuple):
-    """`logits` is [vectors, outputs]; `projected` is what the output layer read: h(f(x)), or f(x) for a plain one."""
-
-    logits: Tensor
-    projected: Tensor | None
+# One example's rows, and their logits.
+RowsAndLogits = tuple[Sequence[Any], Sequence[Tensor]]
+# Runs the model on as many of some examples as is affordable, and gives those with their outputs.
+TryModel = Callable[[Sequence[Any]], tuple[Sequence[Any], Sequence[RowsAndLogits]]]
 
 
 class Prediction(Protocol):
@@ -21,60 +26,95 @@ class Prediction(Protocol):
     def text(self) -> str: ...
 
 
-class Task(Protocol):
-    """Rows and examples are the task's own subclasses of `Row` and `Example`."""
+class Task:
+    """A task writes the first six methods. The rest have defaults. Its rows and examples are its own types."""
 
     name: ClassVar[str]
     metrics: ClassVar[tuple[str, ...]]
     selection_metric: ClassVar[str]
     # The transformers class that loads a checkpoint for this task, and its name for the output layer.
-    stock_class: ClassVar[Any]
-    stock_head: ClassVar[str]
+    stock_class: ClassVar[Any] = AutoModel
+    stock_head: ClassVar[str] = "none"
     tokenizer: PreTrainedTokenizerBase
-
-    @classmethod
-    def create(cls, tokenizer: PreTrainedTokenizerBase, model_max_length: int, options: Mapping[str, Any]) -> Self: ...
-
-    def saved_options(self) -> dict[str, Any]:
-        """The options that a checkpoint hands back to `create`."""
+    pooling: EveryToken = WholeRow()
+    form: Rows = Rows()
+    couples_rows = False  # whether a row's loss depends on the rest of its batch, which then cannot be taken in parts
 
     def output_count(self) -> int:
-        """Logits for each vector, for a plain output layer."""
-
-    def generator_width(self, projection_width: int) -> int: ...
+        """Logits for each vector."""
+        raise NotImplementedError
 
     def features(self, examples: Sequence[Any], cache: str = "off") -> Features[Any]:
         """`cache` is `use`, `refresh` or `off`."""
+        raise NotImplementedError
 
-    def vectors(self, hidden: Tensor, rows: Sequence[Any]) -> Tensor:
-        """What gets logits, and what the generator pools: [tokens, width] to [vectors, width]."""
-
-    def members(self, rows: Sequence[Any]) -> Tensor:
-        """[classes, vectors], true where the vector belongs to the class."""
-
-    def write_head(self, pooled: Tensor) -> Tensor:
-        """The generator's pooled output [classes, generator_width] to a head."""
-
-    def default_head(self, heads: Sequence[Tensor]) -> Tensor:
-        """The head for unknown datasets, given those of the training datasets."""
-
-    def logits(self, projected: Tensor, head: Tensor) -> Tensor:
-        """[vectors, projection] to [vectors, outputs]."""
+    def targets(self, rows: Sequence[Any]) -> Tensor:
+        """[vectors, outputs], as a head's `Support` takes them."""
+        raise NotImplementedError
 
     def losses(self, output: Output, rows: Sequence[Any]) -> Tensor:
         """[rows]."""
-
-    def split_logits(self, logits: Tensor, rows: Sequence[Any]) -> Sequence[Tensor]:
-        """[vectors, outputs] to one tensor for each row."""
+        raise NotImplementedError
 
     def predict(self, example: Any, rows: Sequence[Any], logits: Sequence[Tensor]) -> Prediction:
-        """One example's prediction from all its rows."""
+        raise NotImplementedError
+
+    def credit(self, example: Any, prediction: Prediction) -> float:
+        """One example's part in the selection metric, from 0 to 100."""
+        raise NotImplementedError
+
+    # Checkpoints
+
+    @classmethod
+    def create(cls, tokenizer: PreTrainedTokenizerBase, model_max_length: int, options: Mapping[str, Any]) -> Self:
+        return cls(tokenizer, model_max_length, options)  # type: ignore[call-arg]
+
+    def saved_options(self) -> dict[str, Any]:
+        """The options that a checkpoint hands back to `create`."""
+        return {}
+
+    def without_reranking(self) -> Self | None:
+        """The task as an export decodes it, if that differs."""
+        return None
+
+    # Training
+
+    def choose_outputs(self, examples: Sequence[Any], generated: bool) -> bool:
+        """Take on the outputs that these training examples need. True if the model's old output layers must go."""
+        return False
+
+    def fit_before_training(self, examples: Sequence[Any], try_model: TryModel, trains_after: bool) -> None:
+        """Learn from how the model does on examples that it has not yet been trained on."""
+
+    def start_plain_head(self, layer: nn.Linear, encode: Callable[[], tuple[Tensor, Sequence[Any]]]) -> None:
+        """Set a new plain layer's first weights. `encode` gives the training rows' vectors, and those rows."""
+
+    def draw_tasks(self, datasets: Tasks, count: int, rng: np.random.Generator) -> list[Features[Any]]:
+        """The task of each episode of one update."""
+        tasks = list(datasets.values())
+        return [tasks[index] for index in draw_tasks([len(task) for task in tasks], count, rng)]
+
+    # Held-out examples
+
+    def guess(self, training: Sequence[Any], has_output_layer: bool) -> tuple[str, Prediction] | None:
+        """Where the starting model cannot predict these examples: what stands in for it, in words and as a value."""
+        return None
+
+    def calibrate(self, examples: Sequence[Any], outputs: Sequence[RowsAndLogits]) -> None:
+        """Fit the decision rule. Called where `needs_calibration` says so."""
+
+    def needs_calibration(self, examples: Sequence[Any]) -> bool:
+        return False
+
+    # Reports
 
     def score(self, examples: Sequence[Any], predictions: Sequence[Prediction]) -> dict[str, float]:
         """Each of `metrics`, from 0 to 100."""
+        return {self.selection_metric: fmean(map(self.credit, examples, predictions))}
 
-    def credit(self, example: Any, prediction: Prediction) -> float:
-        """One example's part in the selection metric, from 0 to 100, for paired intervals."""
+    def candidates(self, example: Any, output: RowsAndLogits, count: int) -> list[dict[str, Any]]:
+        """Up to `count` predictions as JSON fields, best first."""
+        return [{"text": self.predict(example, *output).text}]
 
-    def show(self, example: Any, prediction: Prediction) -> str:
-        """Plain text for a person to read."""
+    def explain(self, example: Any, prediction: Prediction) -> Case | None:
+        return None

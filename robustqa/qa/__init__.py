@@ -1,1 +1,1 @@
-"""Extractive question answering: windows, span head, decoding, metrics and the Reader."""
+"""The released home of `robustqa.tasks.qa`."""

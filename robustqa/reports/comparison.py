@@ -6,8 +6,8 @@ from pathlib import Path
 from robustqa.errors import InputError
 from robustqa.reports.intervals import gain_text, mean_with_interval
 from robustqa.reports.tables import table
-from robustqa.training.run_folder import RunFolder, Summary
-from robustqa.training.scores import brief
+from robustqa.training.runs.folder import RunFolder, Summary
+from robustqa.training.runs.scores import brief
 
 
 def comparison_table(paths: Sequence[Path]) -> str:
@@ -47,7 +47,7 @@ def comparison_rows(paths: Sequence[Path]) -> tuple[list[list[str]], str]:
 
 
 def _credits(summary: Summary) -> dict[tuple[str, str, int], float]:
-    return {(held.dataset, held.id, held.group): held.credit for held in summary.credits}
+    return {(each.dataset, each.id, each.group): each.credit for each in summary.credits}
 
 
 def _gain(summary: Summary, reference: Summary) -> str:

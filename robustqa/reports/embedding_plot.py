@@ -9,7 +9,8 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from sklearn.manifold import TSNE
 
-from robustqa.classification.analysis import Analysis
+from robustqa.data.files.writing import staged
+from robustqa.tasks.classification.analysis import Analysis
 
 _HUES = ("Blues", "Oranges")
 
@@ -32,4 +33,5 @@ def plot_encodings(panels: Mapping[str, Analysis], path: Path, seed: int) -> Non
         axes.set_box_aspect(None, zoom=0.88)
         axes.view_init(elev=18)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False, markerscale=2)
-    figure.savefig(path, dpi=100)
+    with staged(path) as new:
+        figure.savefig(new, dpi=100)

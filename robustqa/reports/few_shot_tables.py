@@ -3,12 +3,10 @@
 from collections.abc import Iterable, Sequence
 from statistics import fmean, stdev
 
-import numpy as np
-
-from robustqa.data.leopard import BENCHMARK_TASKS
 from robustqa.reports.few_shot_results import Fit
-from robustqa.reports.intervals import gain_text
+from robustqa.reports.intervals import gain_text, macro_mean_with_interval
 from robustqa.reports.tables import table
+from robustqa.tasks.classification.splits import BENCHMARK_TASKS
 
 # Grießhaber, Maucher and Vu (2023): BERT-base, the eleven tasks, ten splits, by examples of each class.
 PUBLISHED = {
@@ -16,7 +14,6 @@ PUBLISHED = {
     "delta": {4: 43.64, 8: 48.62, 16: 52.63},
     "zeta": {4: 48.59, 8: 53.47, 16: 55.30},
 }
-_RESAMPLES = 2000
 # Accuracy by (task, shots, split).
 Grid = dict[tuple[str, int, int], float]
 
@@ -71,12 +68,7 @@ def _gain(ours: Grid, theirs: Grid) -> str:
     gains: dict[str, dict[int, list[float]]] = {}
     for (task, shots, split), value in ours.items():
         gains.setdefault(task, {}).setdefault(split, []).append(value - theirs[task, shots, split])
-    by_task = [np.array([fmean(values) for values in splits.values()]) for splits in gains.values()]
-    mean = fmean(values.mean() for values in by_task)
-    if min(map(len, by_task)) < 2:
-        return f"{mean:+.1f}"
-    rng = np.random.default_rng(0)
-    # Drawing one fewer than there are keeps the bootstrap of a few splits from being too narrow.
-    draws = np.mean([rng.choice(values, (_RESAMPLES, len(values) - 1)).mean(1) for values in by_task], 0)
-    low, high = np.percentile(draws, [2.5, 97.5])
-    return gain_text(mean, low, high)
+    by_task = [([fmean(values) for values in splits.values()], list(splits)) for splits in gains.values()]
+    if min(map(len, gains.values())) < 2:
+        return f"{fmean(fmean(values) for values, _ in by_task):+.1f}"
+    return gain_text(*macro_mean_with_interval(by_task, fewer=1))

@@ -8,19 +8,17 @@ from itertools import cycle, pairwise, product
 from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from robustqa.data.cases import Case
+from robustqa.data.examples import Case
 from robustqa.reports.comparison import comparison_rows
-from robustqa.training.run_folder import RunFolder
+from robustqa.training.runs.folder import RunFolder
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _CHARACTERS_AROUND = 300
 
 
-def comparison_page(paths: Sequence[Path]) -> str:
+def comparison_page(paths: Sequence[Path], with_curves: bool) -> str:
     rows, legend = comparison_rows(paths)
     folders = [RunFolder(path) for path in paths]
     summaries, histories = [folder.summary() for folder in folders], [folder.history() for folder in folders]
@@ -30,6 +28,7 @@ def comparison_page(paths: Sequence[Path]) -> str:
     charts = {
         f"{title}: {metric}": _chart(histories, f"{section}/{metric}")
         for (title, section), metric in product(sections.items(), scores.pooled)
+        if with_curves
     }
     runs = [
         {"name": row[0], "colour": colour, "summary": summary}
@@ -62,6 +61,9 @@ def _classes(confusion: dict[str, dict[str, int]]) -> list[str]:
 
 def _chart(histories: Sequence[Sequence[dict[str, float]]], tag: str) -> str:
     """An SVG as a data address. Names stay outside it, where they are escaped as text."""
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
+
     figure = Figure(figsize=(3.8, 2.4), layout="constrained")
     axes = figure.add_subplot(xlabel="step")
     for number, (history, colour) in enumerate(zip(histories, cycle(_COLOURS), strict=False), 1):

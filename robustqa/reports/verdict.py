@@ -1,59 +1,57 @@
 """Whether adapting helped, in words and with an interval."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from typing import Self
 
-from robustqa.reports.intervals import mean_with_interval
+import numpy as np
+
+from robustqa.meta.task import Task
+from robustqa.reports.intervals import Interval, mean_with_interval
 from robustqa.reports.tables import table
-from robustqa.training.scores import Scores
-
-if TYPE_CHECKING:
-    from robustqa.meta.task import Task
-    from robustqa.training.holdout import Trial
-
-Interval = tuple[float, float, float]
+from robustqa.training.adapting.holdout import Trial
+from robustqa.training.evaluation import score
+from robustqa.training.runs.scores import Scores
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """`before`, `after` and `gain` are the held-out `metric`, each as its mean and the ends of its 95% interval."""
+
     metric: str
     before: Interval
     after: Interval
     gain: Interval
-    folds: int
-    guess: str | None  # what stands in for a starting model that cannot predict
+    scores: tuple[Scores, Scores]
+    trial: Trial = field(repr=False)
 
     @classmethod
-    def of(cls, task: "Task", trial: "Trial", guess: str) -> "Verdict":
-        before, after = (list(map(task.credit, trial.examples, side)) for side in (trial.before, trial.after))
-        gains = [new - old for old, new in zip(before, after, strict=True)]
+    def of(cls, task: Task, name: str, trial: Trial) -> Self:
+        old, new = (np.array(list(map(task.credit, trial.examples, side))) for side in (trial.before, trial.after))
         groups = [example.group for example in trial.examples]
-        first, second, gain = (mean_with_interval(values, groups) for values in (before, after, gains))
-        return cls(task.selection_metric, first, second, gain, trial.folds, None if trial.start_predicts else guess)
+        before, after, gain = (mean_with_interval(values.tolist(), groups) for values in (old, new, new - old))
+        first, last = (score(task, {name: trial.examples}, {name: side}) for side in (trial.before, trial.after))
+        return cls(task.selection_metric, before, after, gain, (first, last), trial)
 
     @property
     def keeps_start(self) -> bool:
-        return self.guess is None and self.gain[0] <= 0
+        return self.trial.guess is None and self.gain[0] <= 0
 
-    def text(self, before: Scores, after: Scores) -> str:
-        rows = [["", *before.pooled, f"{self.metric}, 95% interval"]]
-        for title, scores, (_, low, high) in (
-            (f"before ({self.guess})" if self.guess else "before", before, self.before),
-            ("after", after, self.after),
-        ):
-            rows.append([title, *(f"{value:.1f}" for value in scores.pooled.values()), f"{low:.1f} to {high:.1f}"])
-        how = f"by {self.folds}-fold cross-validation" if self.folds > 1 else "held out from training"
-        gain, low, high = self.gain
-        return (
-            f"Scores on {sum(before.counts.values())} examples, {how}:\n{table(rows)}\n"
-            f"{self.metric} changes by {gain:+.1f} (95% interval {low:+.1f} to {high:+.1f}). {self._conclusion()}"
-        )
-
-    def _conclusion(self) -> str:
-        gain, low, _ = self.gain
+    def __str__(self) -> str:
+        trial, (gain, low, high) = self.trial, self.gain
+        rows = [["", *self.scores[0].pooled, f"{self.metric}, 95% interval"]]
+        titles = f"before ({trial.guess})" if trial.guess else "before", "after"
+        for title, scores, ends in zip(titles, self.scores, (self.before[1:], self.after[1:]), strict=True):
+            rows.append(
+                [title, *(f"{value:.1f}" for value in scores.pooled.values()), "{:.1f} to {:.1f}".format(*ends)]
+            )
+        how = f"by {trial.folds}-fold cross-validation" if trial.folds > 1 else "held out from training"
         if self.keeps_start:
-            return "Adapting did not help, so the starting model is kept."
-        kept = "The saved model is trained on all the examples."
-        if gain <= 0:
-            return f"Adapting did not help, but the starting model cannot predict these labels. {kept}"
-        return f"Adapting helped. {kept}" if low > 0 else f"That gain may be chance. {kept}"
+            conclusion = "Adapting did not help, so the starting model is kept."
+        elif gain <= 0:
+            conclusion = "Adapting did not help, but the starting model cannot predict these labels."
+        else:
+            conclusion = "Adapting helped." if low > 0 else "That gain may be chance."
+        return (
+            f"Scores on {len(trial.examples)} examples, {how}:\n{table(rows)}\n"
+            f"{self.metric} changes by {gain:+.1f} (95% interval {low:+.1f} to {high:+.1f}). {conclusion}"
+        )

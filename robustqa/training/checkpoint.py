@@ -1,7 +1,6 @@
-"""Saving and loading a learner: a transformers folder, and one more weights file where LEOPARD needs it."""
+"""Saving and loading a learner: a transformers folder, and one more weights file where that cannot hold it all."""
 
 import copy
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from torch import Tensor
 from transformers import AutoConfig
 from transformers.utils import cached_file
 
-from robustqa.data.atomic import move_into_place, writing
+from robustqa.data.files.writing import staged_into
 from robustqa.encoder.hardware import Hardware
 from robustqa.encoder.origin import Origin
 from robustqa.encoder.packed import build_encoder
@@ -20,10 +19,12 @@ from robustqa.encoder.pretrained import load_stock_model, load_tokenizer, loadin
 from robustqa.errors import InputError
 from robustqa.meta.learner import Learner
 from robustqa.meta.task import Task
-from robustqa.training.model_source import CHECKPOINT_FORMAT, MANIFEST_KEY, Manifest, locate_model, parse_manifest
+from robustqa.training.models.source import CHECKPOINT_FORMAT, MANIFEST_KEY, Manifest, locate_model, parse_manifest
 
 OWN_WEIGHTS = "robustqa.safetensors"
 _BACKBONE = "encoder.backbone."
+# How formats 1 to 3 named the weights. The first prefix that matches counts.
+_OLD_PREFIXES = {"plain_head.": "head.linear.", "leopard.step_sizes.": "step_sizes.", "leopard.": "head."}
 
 
 def load_learner(source: str | Path, task_class: type[Task], hardware: Hardware, options: Mapping[str, Any]) -> Learner:
@@ -34,7 +35,7 @@ def load_learner(source: str | Path, task_class: type[Task], hardware: Hardware,
     manifest = parse_manifest(source, getattr(config, MANIFEST_KEY, None), task_class.name)
     if manifest and manifest.base:
         origin, plain_head = manifest.base, None
-        backbone = _load_base(origin, task_class, source)
+        backbone = _load_base(origin, task_class.stock_class, source)
     else:
         backbone, plain_head = load_stock_model(source, task_class.stock_class, task_class.stock_head)
         origin = Origin.of(source)
@@ -46,91 +47,83 @@ def load_learner(source: str | Path, task_class: type[Task], hardware: Hardware,
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
     learner = Learner(task, encoder, plain_head)
-    learner.origin = origin
-    if manifest and (manifest.own_plain_head or manifest.projection_layers or manifest.base):
+    learner.origin, learner.recipe = origin, manifest.recipe if manifest else {}
+    if manifest and (manifest.own_plain_head or manifest.generator or manifest.base):
         with loading(source):
             _restore_own_weights(learner, manifest, load_file(cached_file(source, OWN_WEIGHTS)))
     return learner.eval()
 
 
 def save_learner(learner: Learner, folder: Path, only_changes: bool = False) -> None:
-    """Files move into `folder` once all are written, each replacing its old version in one step."""
-    backbone = learner.encoder.backbone
     stock = None if only_changes else as_stock_model(learner)
     own = _own_weights(learner) if stock is None else {}
-    model = backbone if stock is None else stock
-    manifest = Manifest(
-        format=CHECKPOINT_FORMAT,
-        task=learner.task.name,
-        options=learner.task.saved_options(),
-        projection_layers=len(learner.leopard.projection.layers) if learner.leopard else None,
-        own_plain_head="plain_head.weight" in own,
-        heads=list(learner.heads),
-        attention=bool(learner.leopard and learner.leopard.attention),
-        base=learner.origin if only_changes else None,
-    )
+    model = learner.encoder.backbone if stock is None else stock
+    manifest = {
+        "format": CHECKPOINT_FORMAT,
+        "task": learner.task.name,
+        "options": learner.task.saved_options(),
+        "recipe": learner.recipe,
+        "generator": learner.head.saved_settings() or None,
+        "own_plain_head": "head.linear.weight" in own,
+        "heads": list(learner.written),
+        "base": learner.origin.model_dump() if only_changes and learner.origin else None,
+    }
     if only_changes:
         own |= _changed_weights(learner, folder)
-    setattr(model.config, MANIFEST_KEY, manifest.model_dump())
-    folder.mkdir(parents=True, exist_ok=True)
-    with writing(folder), tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as staging, quiet_transformers():
+    setattr(model.config, MANIFEST_KEY, manifest)
+    with staged_into(folder) as staging, quiet_transformers():
         (model.config if only_changes else model).save_pretrained(staging)
         learner.task.tokenizer.save_pretrained(staging)
         if own or only_changes:
-            save_file(
-                {name: weight.detach().cpu().contiguous() for name, weight in own.items()}, Path(staging, OWN_WEIGHTS)
-            )
-        # config.json marks a folder as a checkpoint, so it arrives last.
-        written = sorted(Path(staging).iterdir(), key=lambda path: path.name == "config.json")
-        for path in written:
-            move_into_place(path, folder / path.name)
-    for stale in {OWN_WEIGHTS, "model.safetensors"} - {path.name for path in written}:
-        (folder / stale).unlink(missing_ok=True)
+            save_file({name: weight.detach().cpu().contiguous() for name, weight in own.items()}, staging / OWN_WEIGHTS)
+        stale = {OWN_WEIGHTS, "model.safetensors"} - {path.name for path in staging.iterdir()}
+    for name in stale:
+        (folder / name).unlink(missing_ok=True)
 
 
-def _load_base(origin: Origin, task_class: type[Task], needed_by: str | Path) -> Any:
+def _load_base(origin: Origin, stock_class: Any, needed_by: str | Path) -> Any:
     local = Path(origin.name).is_absolute()
     if local and Origin.of(origin.name) != origin:
         raise InputError(f"{needed_by}: its base model {origin.name} is gone or has changed")
-    return load_stock_model(origin.name, task_class.stock_class, "", None if local else origin.revision)[0]
+    return load_stock_model(origin.name, stock_class, "", None if local else origin.revision)[0]
 
 
 def _changed_weights(learner: Learner, folder: Path) -> dict[str, Tensor]:
     if learner.origin is None or Path(learner.origin.name) == folder.resolve():
         raise InputError(f"{folder}: only the changes need a base model that stays elsewhere; save the whole model")
-    base = _load_base(learner.origin, type(learner.task), folder).state_dict()
+    base = _load_base(learner.origin, learner.task.stock_class, folder).state_dict()
     own = learner.encoder.backbone.state_dict().items()
     return {f"{_BACKBONE}{name}": weight for name, weight in own if not torch.equal(weight.cpu(), base[name])}
 
 
 def as_stock_model(learner: Learner) -> Any:
     """The model that plain transformers runs with the same answers, if there is one."""
-    if learner.leopard or learner.plain_head is None:
+    if learner.head.generates or learner.head.linear is None:
         return None
     with torch.device("meta"):
         model = learner.task.stock_class.from_config(copy.deepcopy(learner.encoder.backbone.config))
     if not hasattr(model, learner.task.stock_head):
         return None
     setattr(model, model.base_model_prefix, learner.encoder.backbone)
-    setattr(model, learner.task.stock_head, learner.plain_head)
+    setattr(model, learner.task.stock_head, learner.head.linear)
     return model
 
 
 def _own_weights(learner: Learner) -> dict[str, Tensor]:
     weights = {name: weight for name, weight in learner.state_dict().items() if not name.startswith("encoder.")}
-    return weights | {f"heads.{index}": head for index, head in enumerate(learner.heads.values())}
+    return weights | {f"heads.{index}": written for index, written in enumerate(learner.written.values())}
 
 
 def _restore_own_weights(learner: Learner, manifest: Manifest, weights: dict[str, Tensor]) -> None:
     if manifest.own_plain_head:
         learner.add_plain_head()
-    if manifest.projection_layers:
-        learner.add_generator(manifest.projection_layers)
-    if manifest.attention:
-        learner.add_attention()
+    if manifest.generator:
+        learner.add_generator(manifest.generator)
+    for old, new in _OLD_PREFIXES.items():
+        weights = {new + name.removeprefix(old) if name.startswith(old) else name: weights[name] for name in weights}
     head_keys = {name: f"heads.{index}" for index, name in enumerate(manifest.heads)}
     changes = {name for name in learner.state_dict() if name.startswith(_BACKBONE)} if manifest.base else set()
     if differing := (weights.keys() - changes) ^ {*_own_weights(learner), *head_keys.values()}:
         raise ValueError(f"{OWN_WEIGHTS} does not match config.json at {min(differing)}")
-    learner.set_heads({name: weights.pop(key).to(learner.device, copy=True) for name, key in head_keys.items()})
+    learner.set_written({name: weights.pop(key).to(learner.device, copy=True) for name, key in head_keys.items()})
     learner.load_state_dict(weights, strict=False)

@@ -8,14 +8,13 @@ from typing import Any
 
 from tqdm import tqdm
 
+from robustqa.data.examples import Example
 from robustqa.data.folders import Datasets
-from robustqa.data.records import Example
 from robustqa.meta.features import Features
-from robustqa.meta.hooks import Hooks, RowsAndLogits
 from robustqa.meta.inference import logits_by_example
 from robustqa.meta.learner import Learner
-from robustqa.meta.task import Prediction, Task
-from robustqa.training.scores import Scores
+from robustqa.meta.task import Prediction, RowsAndLogits, Task
+from robustqa.training.runs.scores import Scores
 
 
 @dataclass(frozen=True)
@@ -46,19 +45,19 @@ def predict(learner: Learner, datasets: Mapping[str, Prepared]) -> Predictions:
 def validate(learner: Learner, datasets: Mapping[str, Prepared]) -> Predictions:
     """As `predict`, and fits the task's decision rule on this data if it has one."""
     examples = [example for dataset in datasets.values() for example in dataset.examples]
-    if not learner.hooks.needs_calibration(examples):
+    if not learner.task.needs_calibration(examples):
         return predict(learner, datasets)
-    outputs = [output for name, held in datasets.items() for output in logits_by_example(learner, held.features, name)]
+    outputs = [output for name, own in datasets.items() for output in logits_by_example(learner, own.features, name)]
     predictions = iter(cross_fitted(learner.task, examples, outputs))
     return {name: list(islice(predictions, len(dataset.examples))) for name, dataset in datasets.items()}
 
 
 def cross_fitted(task: Task, examples: Sequence[Example], outputs: Sequence[RowsAndLogits]) -> list[Prediction]:
     """Each half of the groups is decided by a rule fitted on the other half. The task keeps one fitted on all."""
-    if not isinstance(task, Hooks) or not task.needs_calibration(examples):
+    if not task.needs_calibration(examples):
         return [task.predict(example, *output) for example, output in zip(examples, outputs, strict=True)]
     ranks = {group: rank for rank, group in enumerate(sorted({example.group for example in examples}))}
-    halves = [[index for index, held in enumerate(examples) if ranks[held.group] % 2 == side] for side in (0, 1)]
+    halves = [[index for index, each in enumerate(examples) if ranks[each.group] % 2 == side] for side in (0, 1)]
     predictions: dict[int, Prediction] = {}
     for own, other in (halves, halves[::-1]):
         task.calibrate([examples[index] for index in other], [outputs[index] for index in other])
@@ -67,15 +66,11 @@ def cross_fitted(task: Task, examples: Sequence[Example], outputs: Sequence[Rows
     return [predictions[index] for index in range(len(examples))]
 
 
-def score(task: Task, datasets: Mapping[str, Prepared], predictions: Predictions) -> Scores:
-    return score_examples(task, examples_of(datasets), predictions)
-
-
 def examples_of(datasets: Mapping[str, Prepared]) -> Datasets[Example]:
     return {name: dataset.examples for name, dataset in datasets.items()}
 
 
-def score_examples(task: Task, datasets: Datasets[Example], predictions: Predictions) -> Scores:
+def score(task: Task, datasets: Datasets[Example], predictions: Predictions) -> Scores:
     examples = [example for dataset in datasets.values() for example in dataset]
     each = {name: task.score(dataset, predictions[name]) for name, dataset in datasets.items()}
     return Scores(

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from robustqa.meta.learner import HEAD_GROUP, Learner
+from robustqa.heads.head import HEAD_GROUP
+from robustqa.meta.learner import Learner
 from robustqa.training.settings import Recipe
 
 WARM_UP_SHARE = 0.1
@@ -17,21 +18,21 @@ def rate_factor(step: int, total_steps: int) -> float:
     return min((step + 1) / warm_up, (total_steps - step) / (total_steps - warm_up + 1))
 
 
-def build_optimizer(learner: Learner, heads: Iterable[Tensor], recipe: Recipe) -> torch.optim.Optimizer:
+def build_optimizer(learner: Learner, written: Iterable[Tensor], recipe: Recipe) -> torch.optim.Optimizer:
     """Each parameter group keeps its peak rate under `peak_lr`, and under `clip` whether its gradient is clipped."""
     if recipe.by_sgd:
-        members: dict[str, list[Tensor]] = {HEAD_GROUP: list(heads)}
+        members: dict[str, list[Tensor]] = {HEAD_GROUP: list(written)}
         for name, group in learner.adaptable(recipe.adapt_layers).items():
             members.setdefault(group, []).append(learner.get_parameter(name))
         return torch.optim.SGD(
-            {"params": weights, "peak_lr": learner.meta.step_sizes(group).item(), "clip": True}
+            {"params": weights, "peak_lr": learner.step_sizes(group).item(), "clip": True}
             for group, weights in members.items()
         )
-    pretrained, new, step_sizes = [], list(heads), []
+    pretrained, new, step_sizes = [], list(written), []
     for name, parameter in learner.named_parameters():
-        if name.startswith("leopard.step_sizes."):
+        if name.startswith("step_sizes."):
             step_sizes.append(parameter)
-        elif name.startswith("leopard."):
+        elif name.startswith("head.") and not name.startswith("head.linear."):
             new.append(parameter)
         elif parameter.requires_grad:
             pretrained.append(parameter)

@@ -1,47 +1,33 @@
-"""The settings of training. Each field is also a command-line flag, and its docstring is the flag's help."""
+"""The settings of training. Imports no torch."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Literal
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    model_validator,
 )
 
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
-FAST_FINETUNING: dict[str, Any] = {"train_layers": 2, "lr": 1e-4}
-FULL_SCALE: dict[str, Any] = {
-    "train_layers": None,
-    "max_examples": None,
-    "inner_steps": 7,
-    "tasks_per_update": 4,
-    "eval_every": 250,
-}
+from robustqa.heads.settings import HeadSettings
+from robustqa.meta.settings import EpisodeSettings
+from robustqa.settings import Seed, Settings
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
-
-
-class Recipe(Settings):
+class Recipe(EpisodeSettings, HeadSettings):
     """Everything that decides the trained weights, given a model and data."""
 
+    title = "Training"
+
     mode: Literal["baseline", "single", "multi"] = "multi"
-    """baseline: plain training. single: LEOPARD, all datasets as one task. multi: each dataset a task."""
+    """baseline is plain training; single and multi are LEOPARD, on all datasets as one task or on each."""
     update: Literal["episodes", "adamw", "sgd"] = "episodes"
     """How single and multi learn. episodes: meta-training. adamw, sgd: generate the heads once, then take
     AdamW steps at --lr, or SGD steps at the learned step sizes."""
     batch_size: PositiveInt = 16
     """Windows in a batch, and in each support and query batch."""
     num_epochs: PositiveInt = 3
-    """An epoch draws as many windows as the training data holds."""
+    """Passes over the data. An epoch draws as many windows as the training data holds."""
     max_examples: PositiveInt | None = None
     """Shorten the run so that it draws about this many windows at most."""
     min_steps: NonNegativeInt = 0
@@ -49,41 +35,23 @@ class Recipe(Settings):
     max_steps: NonNegativeInt | None = None
     """Make exactly this many updates, whatever the epochs."""
     lr: PositiveFloat = 3e-5
-    """Peak rate of the encoder and a plain output layer, with 10% warm-up and linear decay."""
+    """Peak rate of the encoder and a plain output layer. It has 10% warm-up and linear decay."""
     head_lr: PositiveFloat = 1e-3
     """Peak rate of the generator, the projection, the gate and generated heads."""
     train_layers: NonNegativeInt | None = None
-    """Train only this many top layers; freeze the others and the embeddings (default: freeze nothing)."""
-    adapt_layers: NonNegativeInt | None = None
-    """Adapt only this many top layers in the inner loop; the others still train (default: adapt all)."""
-    inner_steps: NonNegativeInt = 7
-    """SGD steps in an episode."""
-    tasks_per_update: PositiveInt = 4
-    """Episodes averaged in one update."""
-    inner_lr: Annotated[float, Field(ge=1e-8, le=1)] | None = None
-    """Starting step size of the inner loop (default: the checkpoint's, else 0.02)."""
-    step_size_lr: NonNegativeFloat = 0.02
-    """Peak rate of the log step sizes; 0 fixes them."""
-    projection_layers: PositiveInt | None = None
-    """Layers in the projection h (default: the checkpoint's, else 2)."""
-    mlp_init: Literal["default", "xavier", "prototype"] = "default"
-    """How new MLPs start: as PyTorch does, Xavier-normal with bias 0.01, or both as one orthogonal map."""
-    pooling: Literal["mean", "attention"] | None = None
-    """How the generator pools a class's support examples (default: the checkpoint's, else mean)."""
+    """Train only this many top layers. The others and the embeddings are frozen; null freezes nothing."""
     head_examples: PositiveInt | None = 64
     """Training rows that a stored head is made from, at most."""
     seed: Seed = 42
     """Seed of the sampling, the dropout and new weights."""
 
-    @model_validator(mode="after")
-    def _generator_can_copy_projection(self) -> Self:
-        if self.mlp_init == "prototype" and self.projection_layers not in (None, 2):
-            raise ValueError("--mlp-init prototype needs --projection-layers 2")
-        return self
-
     @property
     def episodic(self) -> bool:
         return self.mode != "baseline" and self.update == "episodes"
+
+    @property
+    def method(self) -> str:
+        return f"mode {self.mode}" + ("" if self.mode == "baseline" else f" (update {self.update})")
 
     @property
     def by_sgd(self) -> bool:
@@ -91,7 +59,7 @@ class Recipe(Settings):
 
 
 class Monitoring(Settings):
-    """What a run records as it goes."""
+    title = "Validating and saving"
 
     eval_every: PositiveInt = 4000
     """Updates between validations. Step 0 and the last step are always validated."""

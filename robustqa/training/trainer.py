@@ -1,115 +1,117 @@
-"""One update after another, in any mode. Knows nothing of folders or validation."""
+"""The one update loop, in any mode. Knows nothing of folders or validation."""
 
-import logging
 import math
-from collections.abc import Callable, Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from robustqa.data.folders import Datasets
-from robustqa.data.records import Example
-from robustqa.encoder.gradients import clear_gradients
 from robustqa.errors import InputError
-from robustqa.meta.features import NO_CLASS, Features
-from robustqa.meta.inner_loop import MAX_GRADIENT_NORM
+from robustqa.meta.algorithm import backward_episodes, outer_step
+from robustqa.meta.episodes import class_balanced
+from robustqa.meta.features import Features, Tasks, pool
 from robustqa.meta.learner import Learner
-from robustqa.meta.task import Task
+from robustqa.training.batches import Batches
 from robustqa.training.optimizer import build_optimizer, rate_factor
 from robustqa.training.settings import Recipe
-from robustqa.training.updates import BatchUpdate, EpisodeUpdate, Tasks, Update, as_tasks, head_support
-
-log = logging.getLogger(__name__)
 
 
 class Trainer:
     def __init__(self, learner: Learner, datasets: Mapping[str, Features[Any]], recipe: Recipe) -> None:
-        self.learner, self.recipe = learner, recipe
-        self.tasks = as_tasks(datasets, recipe.mode)
-        _equip(learner, recipe, self.tasks)
-        build: Callable[..., Update] = EpisodeUpdate if recipe.episodic else BatchUpdate
-        self.update = build(learner, self.tasks, recipe)
-        self.optimizer = build_optimizer(learner, self.update.trained_heads.values(), recipe)
-        self.steps_done = 0
-        self.total_steps = max(self.update.steps_for(recipe.num_epochs), recipe.min_steps)
+        self.learner, self.recipe, self.tasks = learner, recipe, as_tasks(datasets, recipe.mode)
+        self._equip()
+        self._trained: dict[str | None, Tensor] = {}  # weights that are written once, and then trained on batches
+        if recipe.episodic:
+            self.rows_per_step = recipe.tasks_per_update * (recipe.inner_steps + 2) * recipe.batch_size
+            steps = math.ceil(recipe.num_epochs * sum(map(len, self.tasks.values())) / self.rows_per_step)
+        else:
+            written = learner.written if recipe.mode == "baseline" else self._write_all()
+            self._trained = {name: written[name].clone().requires_grad_() for name in self.tasks if name in written}
+            self._batches = Batches(learner, self.tasks, self._trained, recipe)
+            self.rows_per_step, steps = recipe.batch_size, recipe.num_epochs * self._batches.per_epoch
+        self.optimizer = build_optimizer(learner, self._trained.values(), recipe)
+        self.steps_done, self.total_steps = 0, max(steps, recipe.min_steps)
         if recipe.max_steps is not None:
             self.total_steps = recipe.max_steps
         elif recipe.max_examples is not None:
-            self.total_steps = min(self.total_steps, math.ceil(recipe.max_examples / self.update.rows_per_step))
+            self.total_steps = min(self.total_steps, math.ceil(recipe.max_examples / self.rows_per_step))
+
+    def steps(self, deadline: float = math.inf) -> Iterator[float]:
+        """Each remaining update's loss. The schedule shrinks so as to end by `deadline`, a `time.monotonic()` value."""
+        planned, started = self.total_steps, time.monotonic()
+        while self.steps_done < self.total_steps and time.monotonic() < deadline:
+            loss = self.step()
+            affordable = self.steps_done * max(1, (deadline - started) / max(time.monotonic() - started, 1e-9))
+            self.total_steps = int(min(planned, affordable))
+            yield loss
 
     def step(self) -> float:
         """Make one update and return its training loss."""
-        team = self.learner.encoder.hardware.team
-        self.learner.train()
-        clear_gradients(self.trained_weights())
-        loss = team.total(self.update.backward(self.steps_done))
-        team.add_up(weight.grad for weight in self.trained_weights() if weight.grad is not None)
-        clipped = [weight for group in self.optimizer.param_groups if group["clip"] for weight in group["params"]]
-        norm = torch.nn.utils.clip_grad_norm_(clipped, MAX_GRADIENT_NORM, foreach=True)
-        if not math.isfinite(loss + float(norm)):
-            raise InputError(f"step {self.steps_done + 1}: the loss or its gradient is not finite; try a lower --lr")
         for group in self.optimizer.param_groups:
             group["lr"] = group["peak_lr"] * rate_factor(self.steps_done, self.total_steps)
-        self.optimizer.step()
-        if self.learner.leopard:
-            self.learner.leopard.step_sizes.keep_in_range()
+        try:
+            loss = outer_step(self.learner, self.optimizer, self.backward)
+        except FloatingPointError as error:
+            raise InputError(f"step {self.steps_done + 1}: {error}; try a lower --lr") from None
         self.steps_done += 1
         return loss
 
+    def backward(self) -> float:
+        recipe = self.recipe
+        if recipe.episodic:
+            return backward_episodes(
+                self.learner, self.tasks, recipe, recipe.batch_size, (recipe.seed, self.steps_done)
+            )
+        return self._batches.backward(self.steps_done)
+
     def refresh_heads(self) -> None:
         """Make the learner ready to predict or be saved."""
-        self.learner.set_heads(self.update.current_heads())
+        self.learner.set_written(self._write_all() if self.recipe.episodic else self._trained)
 
     def trained_weights(self) -> list[Tensor]:
         return [weight for group in self.optimizer.param_groups for weight in group["params"]]
 
+    @torch.no_grad()
+    def _write_all(self) -> dict[str | None, Tensor]:
+        return {name: self.learner.eval().write(head_support(task, self.recipe)) for name, task in self.tasks.items()}
 
-def trainable(name: str, examples: Sequence[Example], features: Features[Any]) -> Features[Any]:
-    """Leave out, by id, the examples whose label no row holds: they would teach that there is none."""
-    usable = np.unique(features.owners[features.classes != NO_CLASS])
-    if not len(usable):
-        raise InputError(f"{name}: no example has a label that fits in the model's input")
-    usable = np.union1d(usable, np.array(features.negatives, dtype=int))
-    left_out = [examples[index].id for index in np.setdiff1d(np.arange(len(examples)), usable)]
-    if left_out:
-        log.warning(
-            "%s: not training on %d of %d examples, whose label is not in their text or fits no window: %s",
-            *(name, len(left_out), len(examples), ", ".join(left_out)),
-        )
-    return features.select(np.flatnonzero(np.isin(features.owners, usable)))
-
-
-def trainable_datasets(task: Task, datasets: Datasets[Example], cache: str = "off") -> dict[str, Features[Any]]:
-    return {name: trainable(name, examples, task.features(examples, cache)) for name, examples in datasets.items()}
+    def _equip(self) -> None:
+        """Give the learner the parts that the recipe needs. Parts that it already has are kept."""
+        learner, recipe = self.learner, self.recipe
+        check_fit(learner, recipe)
+        torch.manual_seed(recipe.seed)
+        if recipe.mode != "baseline" and (not learner.head.generates or recipe.head not in (None, learner.head.name)):
+            learner.add_generator(recipe)
+        learner.head.configure(recipe)
+        if recipe.inner_lr is not None:
+            learner.step_sizes.reset(recipe.inner_lr)
+        layers = recipe.train_layers
+        if recipe.by_sgd and recipe.adapt_layers is not None:  # with no outer step, what is not adapted never changes
+            layers = recipe.adapt_layers if layers is None else min(layers, recipe.adapt_layers)
+        learner.to(learner.device).encoder.train_only(layers)
+        if not learner.has_output_layer:
+            layer = learner.add_plain_head()
+            learner.task.start_plain_head(layer, lambda: learner.encode(head_support(self.tasks[None], recipe)))
 
 
 def check_fit(learner: Learner, recipe: Recipe) -> None:
     """Refuse a recipe that contradicts the checkpoint."""
-    depth = len(learner.leopard.projection.layers) if learner.leopard else None
+    depth = learner.head.saved_settings().get("projection_layers")
     if depth and recipe.projection_layers not in (None, depth):
         raise InputError(
             f"--projection-layers {recipe.projection_layers} (or --preset large): the checkpoint has {depth}"
         )
 
 
-def _equip(learner: Learner, recipe: Recipe, tasks: Tasks) -> None:
-    """Give the learner the parts that the mode needs. Parts that it already has are kept."""
-    check_fit(learner, recipe)
-    torch.manual_seed(recipe.seed)
-    if recipe.mode != "baseline" and learner.leopard is None:
-        learner.add_generator(recipe.projection_layers or 2, recipe.mlp_init)
-    if learner.leopard and recipe.pooling == "attention" and learner.leopard.attention is None:
-        learner.add_attention()
-    if learner.leopard and recipe.pooling == "mean":
-        learner.leopard.attention = None
-    if learner.leopard and recipe.inner_lr is not None:
-        learner.leopard.step_sizes.reset(recipe.inner_lr)
-    layers = recipe.train_layers
-    if recipe.by_sgd and recipe.adapt_layers is not None:  # with no outer step, what is not adapted never changes
-        layers = recipe.adapt_layers if layers is None else min(layers, recipe.adapt_layers)
-    learner.encoder.train_only(layers)
-    if not learner.has_output_layer:
-        layer = learner.add_plain_head()
-        learner.hooks.start_plain_head(layer, lambda: learner.encode(head_support(tasks[None], recipe)))
+def as_tasks(datasets: Mapping[str, Features[Any]], mode: str) -> Tasks:
+    """Each dataset under its name in multi mode, else all of them pooled under None."""
+    return dict(datasets.items()) if mode == "multi" else {None: pool(list(datasets.values()))}
+
+
+def head_support(features: Features[Any], recipe: Recipe) -> list[Any]:
+    """The rows that a head is made from. A smaller `head_examples` gives the first of the same rows."""
+    count = recipe.head_examples or len(features)
+    return features.rows(class_balanced(features.classes, count, np.random.default_rng(recipe.seed)))

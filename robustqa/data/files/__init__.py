@@ -1,0 +1,1 @@
+"""Bytes in and out: text, JSON, limits and the one writer."""

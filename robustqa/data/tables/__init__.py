@@ -1,0 +1,1 @@
+"""Named cells in numbered rows, and which column holds what."""

@@ -1,0 +1,80 @@
+"""One cell as a checked value, and a table as examples. A `ValueError` from a cell is a fault of its row."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+from robustqa.data.files.limits import MAX_TEXT_CHARACTERS
+from robustqa.data.tables.table import Record, Table, is_blank
+
+log = logging.getLogger(__name__)
+
+E = TypeVar("E")
+_FAULTS_NAMED = 10
+
+
+def native(cell: Any) -> Any:
+    """NumPy's scalars and arrays as Python's."""
+    return cell.tolist() if hasattr(cell, "tolist") else cell
+
+
+def filled_text(cell: Any, name: str) -> str:
+    cell = native(cell)
+    if is_blank(cell):
+        raise ValueError(f"{name}: the text is empty or blank")
+    if not isinstance(cell, str | int | float):
+        raise ValueError(f"{name}: expected text, not a {type(cell).__name__}")
+    # pandas turns a column of whole numbers with a gap into floats.
+    text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise ValueError(f"{name}: the text is over the limit of {MAX_TEXT_CHARACTERS:,} characters")
+    try:
+        text.encode()
+    except UnicodeEncodeError:  # a lone surrogate, which would crash the tokenizer
+        raise ValueError(f"{name}: not valid Unicode text") from None
+    return text
+
+
+def example_id(record: Record, column: str | None, index: int) -> str:
+    cell = record.cells.get(column) if column else None
+    return str(index) if is_blank(cell) else filled_text(cell, "id")
+
+
+def convert(
+    table: Table, records: Iterable[Record], to_example: Callable[[Record, int], E], skip_faults: bool = False
+) -> Iterator[E]:
+    """Faulty rows are an error, raised after the last row; or with `skip_faults` a warning that lists every one."""
+    faults: dict[str, list[str]] = {}
+    usable = 0
+    for index, record in enumerate(records):
+        try:
+            if record.fault:
+                raise ValueError(record.fault)
+            example = to_example(record, index)
+        except ValueError as error:
+            faults.setdefault(str(error), []).append(record.place)
+        else:
+            usable += 1
+            yield example
+    if faults and not (skip_faults and usable):
+        cause, (place, *_) = next(iter(faults.items()))
+        others = [other for places in faults.values() for other in places][1:]
+        more = f" and {len(others) - _FAULTS_NAMED} more" if len(others) > _FAULTS_NAMED else ""
+        raise table.error(
+            place, cause + (f" (also faulty: {', '.join(others[:_FAULTS_NAMED])}{more})" if others else "")
+        )
+    for cause, places in faults.items():
+        log.warning("%s: not using %s: %s", table.source or "examples", ", ".join(places), cause)
+    if table.source and not usable:
+        raise table.error("the file holds no examples")
+    while table.notes:
+        log.warning("%s: %s", table.source, table.notes.pop())
+
+
+def no_examples(table: Table) -> Iterator[Any]:
+    """For a table with no columns: an empty batch gives nothing, and anything else an error."""
+
+    def refuse(record: Record, index: int) -> None:
+        raise ValueError("no fields")
+
+    return convert(table, table.records(), refuse)

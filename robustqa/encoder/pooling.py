@@ -1,0 +1,52 @@
+"""Which vectors get logits: one for each token, or one for each row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from robustqa.encoder.batching import Row, pad, token_mask
+
+
+class EveryToken:
+    def vectors(self, hidden: Tensor, rows: Sequence[Row]) -> Tensor:
+        """[tokens, width] to [vectors, width]."""
+        return hidden
+
+    def padded_vectors(self, hidden: Tensor, mask: Tensor, types: Tensor) -> Tensor:
+        """The same for an exported model, from [rows, length, width] and two of [rows, length]."""
+        return hidden
+
+    def split_logits(self, logits: Tensor, rows: Sequence[Row]) -> Sequence[Tensor]:
+        """[vectors, outputs] to one tensor for each row."""
+        return logits.split([len(row) for row in rows])
+
+
+@dataclass(frozen=True)
+class WholeRow(EveryToken):
+    """`kind` is the `mean` of the tokens, `cls`, or `balanced`: the mean of a pair's two means."""
+
+    kind: str | None = "mean"
+
+    def vectors(self, hidden: Tensor, rows: Sequence[Row]) -> Tensor:
+        types = pad([row.type_ids for row in rows], 0, hidden.device)
+        mask = token_mask(rows, hidden.device)
+        weights = self._token_weights(mask.to(hidden), types.to(hidden))[mask]
+        return torch.block_diag(*weights[None].split([len(row) for row in rows], 1)) @ hidden
+
+    def padded_vectors(self, hidden: Tensor, mask: Tensor, types: Tensor) -> Tensor:
+        return (self._token_weights(mask.to(hidden), types.to(hidden))[..., None] * hidden).sum(1)
+
+    def _token_weights(self, mask: Tensor, types: Tensor) -> Tensor:
+        """[rows, length], each row summing to one."""
+        weights = mask
+        if self.kind == "cls":
+            weights = mask * (mask.cumsum(1) == 1)
+        elif self.kind == "balanced":
+            first, second = (part / part.sum(1, keepdim=True).clamp(min=1) for part in (mask - types, types))
+            weights = first + second
+        return weights / weights.sum(1, keepdim=True)
+
+    def split_logits(self, logits: Tensor, rows: Sequence[Row]) -> Sequence[Tensor]:
+        return logits.unbind()

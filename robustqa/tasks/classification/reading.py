@@ -1,0 +1,109 @@
+"""Texts and their labels, from any table or from Python sequences."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from robustqa.data.tables.cells import convert, example_id, filled_text, native, no_examples
+from robustqa.data.tables.columns import matches, optional_column, pair_columns, required_column
+from robustqa.data.tables.layout import Layout
+from robustqa.data.tables.table import Record, Table, is_blank, is_missing
+from robustqa.errors import InputError
+from robustqa.tasks.classification.examples import Label, TextExample
+from robustqa.tasks.spec import Labels
+
+
+def holds_texts(columns: Sequence[str], layout: Layout) -> bool:
+    return bool(pair_columns(columns, layout) or matches(columns, "text", layout))
+
+
+def read_texts(table: Table, layout: Layout, labels: Labels) -> list[TextExample]:
+    """Every row has a label, or none has. Any faulty row is an error."""
+    examples = list(texts_in(table, layout, labels))
+    if len({example.labelled for example in examples}) > 1:
+        return list(texts_in(table, layout, "required"))  # raises, with the rows
+    examples = _one_spelling(examples)
+    if labels == "required":
+        require_two_classes(table.source, examples)
+    return examples
+
+
+def texts_in(table: Table, layout: Layout, labels: Labels) -> Iterator[TextExample]:
+    if not table.columns:
+        return no_examples(table)
+    first, second = pair_columns(table.columns, layout) or (
+        required_column(table, "text", layout),
+        optional_column(table, "pair", layout),
+    )
+    id_column, label = optional_column(table, "id", layout), None
+    if labels != "ignored":
+        label = (required_column if labels == "required" else optional_column)(table, "label", layout)
+
+    def to_example(record: Record, index: int) -> TextExample:
+        given = record.cells.get(label) if label else None
+        other = record.cells.get(second) if second else None
+        if label == "gold_label" and given == "-":  # SNLI's mark for no agreement
+            given = None
+        return TextExample(
+            example_id(record, id_column, index),
+            filled_text(record.cells.get(first), first),
+            None if is_missing(other) else filled_text(other, str(second)),
+            None if is_blank(given) and labels != "required" else _label(given, strip=True),
+        )
+
+    return convert(table, table.records(), to_example)
+
+
+def examples_from_texts(texts: Any, labels: Any = None) -> list[TextExample]:
+    """A text is a string or a (first, second) pair. A frame holds them in one or two columns."""
+    items = _as_list(texts, "texts")
+    values = None if labels is None else _as_list(labels, "labels")
+    if values is not None and len(values) != len(items):
+        raise InputError(f"there are {len(items)} texts and {len(values)} labels")
+
+    def to_example(record: Record, index: int) -> TextExample:
+        item = native(items[index])
+        parts = item if isinstance(item, list | tuple) else [item]
+        if len(parts) not in (1, 2):
+            raise ValueError(f"expected a text or a pair of texts, not {len(parts)} values")
+        first, *second = (filled_text(part, "text") for part in parts)
+        return TextExample(
+            str(index), first, next(iter(second), None), None if values is None else _label(values[index])
+        )
+
+    records = [Record(f"row {index}", {}) for index in range(len(items))]
+    return list(convert(Table("", [], records.__iter__), records, to_example))
+
+
+def require_two_classes(source: str, examples: Sequence[TextExample]) -> None:
+    found = {example.label for example in examples}
+    if len(found) < 2:
+        cause = f"all {len(examples)} rows have the label {found.pop()!r}" if found else "there are no rows"
+        raise InputError(f"{source or 'labels'}: {cause}; a classifier needs two or more classes")
+
+
+def _as_list(values: Any, name: str) -> list[Any]:
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise InputError(f"{name}: expected a list, not a {type(values).__name__}")
+    return values.to_numpy().tolist() if hasattr(values, "iloc") else list(values)  # type: ignore[attr-defined]
+
+
+def _label(cell: Any, strip: bool = False) -> Label:
+    cell = native(cell)
+    if is_blank(cell):
+        raise ValueError("the label is missing")
+    if isinstance(cell, str):
+        return filled_text(cell.strip() if strip else cell, "label")
+    if not isinstance(cell, int | float) or cell in (math.inf, -math.inf):
+        raise ValueError(f"a label must be a string or a finite number, not {cell!r:.40}")
+    return cell
+
+
+def _one_spelling(examples: list[TextExample]) -> list[TextExample]:
+    """In a file, 1 and "1" are one class."""
+    first: dict[str, Label | None] = {}
+    return [
+        replace(example, label=first.setdefault(str(example.label), example.label)) if example.labelled else example
+        for example in examples
+    ]

@@ -1,0 +1,68 @@
+"""Classification's defaults and presets. Imports no torch."""
+
+from typing import Any
+
+from robustqa.tasks.classification.options import ClassificationOptions
+from robustqa.tasks.classification.reading import holds_texts, read_texts, texts_in
+from robustqa.tasks.spec import ENCODER, FULL_SCALE, SHARED_PRESETS, TOP_TWO_LAYERS, Preset, Spec
+
+GLUE = "mnli,mnli_mismatched,mrpc,qnli,qqp,rte,snli,sst2"
+_SENTENCE = {"model": "sentence-transformers/distilbert-base-nli-stsb-mean-tokens"}
+_SENTIMENT = {"model": "distilbert/distilbert-base-uncased-finetuned-sst-2-english"}
+_PROTOTYPES = {"mlp_init": "prototype", "head_form": "prototypes"}
+# The figures of LEOPARD's authors. Their starting step size is not among them: at 1e-5 the inner loop is idle.
+_AUTHORS: dict[str, Any] = {"batch_size": 10, "lr": 1e-5}
+
+
+def _paper(association: bool, triplet_weight: float, attention: bool) -> Preset:
+    both = {"triplet_weight": triplet_weight, "pooling": "attention" if attention else "mean"}
+    train = both | {"text_vector": "mean", "association_share": 0.25 if association else 0}
+    return Preset("Grießhaber, Maucher and Vu's ten systems", {"train": train, "finetune": both}, ablation=True)
+
+
+CLASSIFICATION = Spec(
+    name="classification",
+    task_class="ClassificationTask",
+    options=ClassificationOptions,
+    roles=("text", "pair", "label"),
+    recognises=holds_texts,
+    stream=texts_in,
+    read=read_texts,
+    folders=("glue", "target"),
+    defaults={
+        "any": {"model": ENCODER, "eval_datasets": "*"},
+        "train": _AUTHORS | {"train_datasets": GLUE},
+        "finetune": _AUTHORS | {"train_datasets": "*", "update": "sgd", "min_steps": 200, "eval_every": 20},
+        "adapt": TOP_TWO_LAYERS
+        | {"mode": "baseline", "update": "adamw", "batch_size": 16, "plain_head_start": "logistic", "min_steps": 12},
+        "generator": {"min_steps": 30},  # a logistic start is already fitted, and a generated one is not
+        "evaluate": {"model": ""},
+    },
+    presets={
+        "cpu": Preset(
+            "faster: the top two layers",
+            {
+                "train": TOP_TWO_LAYERS | {"inner_steps": 1, "tasks_per_update": 2, "max_examples": 10_800},
+                "finetune": TOP_TWO_LAYERS | {"update": "adamw", "min_steps": 30},
+            },
+        ),
+        "full": Preset("the papers' scale", {"train": _AUTHORS | {"num_epochs": 1} | FULL_SCALE}),
+        "sentiment": Preset("start from a sentiment encoder", {"train": _SENTIMENT, "finetune": _SENTIMENT}),
+        "sentence": Preset("start from a sentence encoder", {"train": _SENTENCE, "finetune": _SENTENCE}),
+        "prototype": Preset(
+            "a generator that works before it is trained",
+            {"train": _PROTOTYPES | {"head_lr": 1e-4}, "finetune": _PROTOTYPES},
+        ),
+        **SHARED_PRESETS,
+        "leopard": _paper(False, 0, False),
+        "alpha": _paper(False, 0.5, False),
+        "beta": _paper(False, 0, True),
+        "gamma": _paper(False, 0.5, True),
+        "delta": _paper(True, 0, False),
+        "epsilon": _paper(True, 0, True),
+        "zeta": _paper(True, 0.5, False),
+        "eta": _paper(True, 0.5, True),
+        "theta": _paper(False, 0.1, False),
+        "iota": _paper(False, 1, False),
+    },
+)

@@ -1,0 +1,1 @@
+"""Extractive question answering: windows, span head, decoding, metrics and the Reader."""

@@ -1,0 +1,106 @@
+"""Questions, passages and answers from any table."""
+
+import ast
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import zip_longest
+from typing import Any
+
+from robustqa.data.tables.cells import convert, example_id, filled_text, native, no_examples
+from robustqa.data.tables.columns import matches, optional_column, required_column
+from robustqa.data.tables.layout import Layout
+from robustqa.data.tables.table import Record, Table, is_blank
+from robustqa.tasks.qa.examples import Answer, QAExample
+from robustqa.tasks.qa.mrqa import flatten_mrqa
+from robustqa.tasks.spec import Labels
+
+log = logging.getLogger(__name__)
+
+MENDED = "Mended the offset, case or spacing of the answers to %d questions, such as %s"
+
+
+def holds_questions(columns: Sequence[str], layout: Layout) -> bool:
+    """Questions with answers that lack their passages count too: they are no texts to classify."""
+    answered = any(name.lower() in ("answer", "answers", "answer_text") for name in columns)
+    asked = matches(columns, "question", layout) or "qas" in columns
+    return bool(asked and (answered or matches(columns, "context", layout)))
+
+
+def read_questions(table: Table, layout: Layout, labels: Labels) -> list[QAExample]:
+    """Where labels are required, rows that cannot be trained on are listed in a warning. Else they are an error."""
+    examples = list(questions_in(table, layout, labels, skip_faults=labels == "required"))
+    answered = any(example.answers for example in examples)
+    if labels != "required":  # with no answer at all it is a test file, with its answers withheld
+        return (
+            examples
+            if answered or layout.blank_is_no_answer
+            else [replace(each, impossible=False) for each in examples]
+        )
+    if not answered:
+        raise table.error(
+            "no question has an answer that is in its passage" if examples else "examples: there are none to adapt to"
+        )
+    if mended := [example.id for example in examples if any(answer.mended for answer in example.answers)]:
+        log.warning(MENDED, len(mended), mended[0])
+    # Counted here once, and not again for each fold.
+    return [replace(each, answers=tuple(replace(a, mended=False) for a in each.answers)) for each in examples]
+
+
+def questions_in(
+    table: Table, layout: Layout, labels: Labels = "optional", skip_faults: bool = False
+) -> Iterator[QAExample]:
+    if "qas" in table.columns:
+        table = flatten_mrqa(table)
+    if not table.columns:
+        return no_examples(table)
+    question, context = (required_column(table, role, layout) for role in ("question", "context"))
+    id_column = optional_column(table, "id", layout) if table.source else None
+    answer = start = impossible = None
+    if labels != "ignored":
+        answer = (required_column if labels == "required" else optional_column)(table, "answer", layout)
+        start, impossible = (optional_column(table, role, layout) for role in ("start", "impossible"))
+
+    def to_example(record: Record, index: int) -> QAExample:
+        cells: Mapping[Any, Any] = record.cells
+        asked, passage = filled_text(cells.get(question), "question"), filled_text(cells.get(context), "context")
+        given = _given_answers(cells.get(answer), cells.get(start), answer)
+        answers = tuple(Answer.locate(text, passage, offset) for text, offset in given or [])
+        said = given == [] or str(cells.get(impossible)).strip().lower() in ("true", "1", "1.0", "yes")
+        no_answer = not answers and (said or (layout.blank_is_no_answer and answer is not None))
+        example = QAExample(example_id(record, id_column, index), asked, passage, answers, no_answer)
+        if labels == "required" and not example.labelled:
+            raise ValueError("the answer is empty (if the passage holds none, pass --blank-is-no-answer)")
+        if labels == "required" and not example.teachable:
+            raise ValueError("the answer is not in the passage")
+        return example
+
+    return convert(table, table.records(), to_example, skip_faults)
+
+
+def _given_answers(cell: Any, start: Any, column: str | None) -> list[tuple[str, int | None]] | None:
+    """None for an empty cell, and an empty list where the cell itself is a list of no answers."""
+    cell = native(cell)
+    if isinstance(cell, str) and str(column).lower().startswith("answers") and cell.startswith(("{", "[")):
+        with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):  # else it is plain text
+            cell = ast.literal_eval(cell)  # a list or a mapping, as pandas writes it to a CSV
+    if isinstance(cell, Mapping):
+        if "text" not in cell:
+            raise ValueError("answer: expected a 'text' field")
+        cell, start = native(cell["text"]), cell.get("answer_start")
+    if is_blank(cell):
+        return None
+    texts, starts = (value if isinstance(value, list) else [value] for value in (cell, native(start)))
+    pairs = (
+        (text.get("text"), text.get("answer_start")) if isinstance(text, Mapping) else (text, offset)
+        for text, offset in zip_longest(texts, starts)
+    )
+    return [(filled_text(text, "answer"), _offset(offset)) for text, offset in pairs if not is_blank(text)]
+
+
+def _offset(cell: Any) -> int | None:
+    try:
+        return None if is_blank(cell) else int(float(cell))
+    except (ValueError, TypeError, OverflowError):
+        raise ValueError("answer_start: expected a whole number") from None

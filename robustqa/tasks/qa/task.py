@@ -1,0 +1,186 @@
+"""Extractive QA as a task of the core: the span head, its loss and its scores."""
+
+import copy
+import logging
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from transformers import AutoModelForQuestionAnswering, PreTrainedTokenizerBase
+
+from robustqa.data.examples import Case
+from robustqa.data.files.json_files import validated
+from robustqa.encoder.pooling import EveryToken
+from robustqa.heads.forms import StartAndEnd
+from robustqa.heads.head import Output
+from robustqa.meta.features import Features
+from robustqa.meta.task import Prediction, RowsAndLogits, Task, TryModel
+from robustqa.tasks.qa.abstention import best_threshold
+from robustqa.tasks.qa.decoding import NO_SPAN, Span, best_spans, no_answer_lead
+from robustqa.tasks.qa.examples import QAExample
+from robustqa.tasks.qa.features import cached_features, features_in_memory
+from robustqa.tasks.qa.metrics import f1
+from robustqa.tasks.qa.options import MAX_ANSWER_TOKENS, MAX_LENGTH, STRIDE, QAOptions
+from robustqa.tasks.qa.reading import MENDED
+from robustqa.tasks.qa.style import CANDIDATES, Candidates, StylePrior, checked_style, restyled
+from robustqa.tasks.qa.windows import NO_ANSWER, Window, Windower
+
+log = logging.getLogger(__name__)
+
+_STYLE = "style_weights"
+
+
+class QATask(Task):
+    name = "qa"
+    metrics = ("EM", "F1")
+    selection_metric = "F1"
+    stock_class = AutoModelForQuestionAnswering
+    stock_head = "qa_outputs"
+    pooling, form = EveryToken(), StartAndEnd()
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, model_max_length: int, options: Mapping[str, Any]) -> None:
+        given = validated({name: value for name, value in options.items() if name != _STYLE}, QAOptions, "")
+        max_length = given.length_within(model_max_length, MAX_LENGTH)
+        stride = min(STRIDE, max_length // 3) if given.stride is None else given.stride
+        validated({"max_length": max_length, "stride": stride}, QAOptions, "")
+        self.tokenizer, self.windower = tokenizer, Windower(tokenizer, max_length, stride)
+        self.max_answer_tokens = given.max_answer_tokens or MAX_ANSWER_TOKENS
+        self.decoder: str = given.decoder
+        self.abstain_threshold = given.abstain_threshold
+        self.style = None if given.answer_style == "off" else checked_style(options.get(_STYLE))
+        self.every_mention, self.fits_style = given.mentions == "all", given.answer_style == "fit" or bool(self.style)
+
+    def saved_options(self) -> dict[str, Any]:
+        """Never the decoder: the faulty one must be asked for each time."""
+        options = {
+            "max_length": self.windower.max_length,
+            "stride": self.windower.stride,
+            "max_answer_tokens": self.max_answer_tokens,
+            "abstain_threshold": self.abstain_threshold,
+            _STYLE: self.style,
+        }
+        return {name: value for name, value in options.items() if value is not None}
+
+    def choose_outputs(self, examples: Sequence[QAExample], generated: bool) -> bool:
+        if self.abstain_threshold is None and self.needs_calibration(examples):
+            self.abstain_threshold = 0.0  # what the loss teaches, until held-out data says better
+        return False
+
+    def fit_before_training(self, examples: Sequence[QAExample], try_model: TryModel, trains_after: bool) -> None:
+        answered = [example for example in examples if example.answers]
+        if self.fits_style and answered and (support := self.style_candidates(*try_model(answered))):
+            self.style = StylePrior.shipped().write(support, trains_after)
+
+    def style_candidates(self, examples: Sequence[QAExample], outputs: Sequence[RowsAndLogits]) -> Candidates | None:
+        """Of the examples that have a span at all, as the network alone ranks them."""
+        found = [
+            (example, spans)
+            for example, (rows, logits) in zip(examples, outputs, strict=True)
+            if (spans := self._ranked(example.context, rows, logits, CANDIDATES, None))
+        ]
+        return Candidates.of(*zip(*found, strict=True)) if found else None
+
+    def without_reranking(self) -> Self | None:
+        bare = copy.copy(self)
+        bare.style = None
+        return bare if self.style else None
+
+    def guess(self, training: Sequence[QAExample], has_output_layer: bool) -> tuple[str, Span] | None:
+        return None if has_output_layer else ("giving no answer", NO_SPAN)
+
+    def needs_calibration(self, examples: Sequence[QAExample]) -> bool:
+        return any(example.impossible for example in examples)
+
+    def calibrate(self, examples: Sequence[QAExample], outputs: Sequence[RowsAndLogits]) -> None:
+        """Fit the threshold for giving no answer to the highest F1."""
+        self.abstain_threshold = None
+        leads, gains = [], []
+        for example, (rows, logits) in zip(examples, outputs, strict=True):
+            arrays = [tensor.numpy() for tensor in logits]
+            leads.append(no_answer_lead(example.context, rows, arrays, self.max_answer_tokens))
+            gains.append(self.credit(example, self.predict(example, rows, logits)) - self.credit(example, NO_SPAN))
+        self.abstain_threshold = best_threshold(leads, gains)
+
+    def output_count(self) -> int:
+        return 2
+
+    def features(self, examples: Sequence[QAExample], cache: str = "off") -> Features[Window]:
+        mended = [example.id for example in examples if any(answer.mended for answer in example.answers)]
+        if mended:
+            log.warning(MENDED, len(mended), mended[0])
+        if self.every_mention:
+            examples = [example.with_every_mention() for example in examples]
+        if cache == "off":
+            return features_in_memory(self.windower, examples)
+        return cached_features(self.windower, examples, refresh=cache == "refresh")
+
+    def targets(self, rows: Sequence[Window]) -> Tensor:
+        """[tokens, 2]: the gold start and end against the other passage tokens, in windows that hold the answer."""
+        blocks = [torch.zeros(len(window), 2) for window in rows]
+        for block, window in zip(blocks, rows, strict=True):
+            if window.start != NO_ANSWER:
+                block[window.passage] = -1
+                block[window.start, 0] = block[window.end, 1] = 1
+        return torch.cat(blocks)
+
+    def losses(self, output: Output, rows: Sequence[Window]) -> Tensor:
+        """[rows]: the mean of the start's and the end's cross-entropy over the window's positions.
+
+        Where the answer has several places, their probabilities are added up.
+        """
+        logits = pad_sequence(
+            list(self.pooling.split_logits(output.logits, rows)), batch_first=True, padding_value=-torch.inf
+        )
+        places = [torch.tensor([[window.start, window.end], *window.other_answers.tolist()]) for window in rows]
+        targets = pad_sequence(places, batch_first=True, padding_value=-1).to(logits.device)  # [rows, places, 2]
+        chances = logits.log_softmax(1).gather(1, targets.clamp(min=0)).sum(2)
+        return -chances.masked_fill(targets[..., 0] < 0, -torch.inf).logsumexp(1) / 2
+
+    def spans(self, context: str, rows: Sequence[Window], logits: Sequence[Tensor], top_k: int) -> list[Span]:
+        """As the network ranks them, with no answer style."""
+        return self._ranked(context, rows, logits, top_k, self.abstain_threshold)
+
+    def answers(self, example: QAExample, rows: Sequence[Window], logits: Sequence[Tensor], top_k: int) -> list[Span]:
+        if self.style is None:
+            return self.spans(example.context, rows, logits, top_k)
+        spans = self.spans(example.context, rows, logits, max(top_k, CANDIDATES + 1))  # one may be the empty span
+        return restyled(self.style, example.question, example.context, spans)[:top_k]
+
+    def _ranked(
+        self, context: str, rows: Sequence[Window], logits: Sequence[Tensor], top_k: int, threshold: float | None
+    ) -> list[Span]:
+        arrays = [tensor.numpy() for tensor in logits]
+        return best_spans(context, rows, arrays, self.max_answer_tokens, top_k, self.decoder == "starter", threshold)
+
+    def predict(self, example: QAExample, rows: Sequence[Window], logits: Sequence[Tensor]) -> Span:
+        return next(iter(self.answers(example, rows, logits, 1)), NO_SPAN)
+
+    def score(self, examples: Sequence[QAExample], predictions: Sequence[Prediction]) -> dict[str, float]:
+        references = [[answer.text for answer in example.answers] for example in examples]
+        return self._metric.compute(predictions=[prediction.text for prediction in predictions], references=references)
+
+    def credit(self, example: QAExample, prediction: Prediction) -> float:
+        return 100 * f1(prediction.text, [answer.text for answer in example.answers])
+
+    def candidates(self, example: QAExample, output: RowsAndLogits, count: int) -> list[dict[str, Any]]:
+        spans = self.answers(example, *output, count) or [NO_SPAN]
+        return [{"answer": span.text, "start": span.start, "end": span.end, "score": span.score} for span in spans]
+
+    def explain(self, example: QAExample, prediction: Prediction) -> Case:
+        return Case(
+            question=example.question,
+            text=example.context,
+            gold=" | ".join(dict.fromkeys(answer.text for answer in example.answers)),
+            predicted=prediction.text,
+            gold_span=next((span for answer in example.answers for span in answer.spans), None),
+            predicted_span=(prediction.start, prediction.end) if isinstance(prediction, Span) else None,
+        )
+
+    @cached_property
+    def _metric(self) -> Any:
+        from robustqa.tasks.qa.squad_metric import SquadMetric
+
+        return SquadMetric(keep_in_memory=True)

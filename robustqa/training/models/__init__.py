@@ -1,0 +1,1 @@
+"""Finding a saved model, and exporting one."""

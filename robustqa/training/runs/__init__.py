@@ -1,0 +1,1 @@
+"""A run that is validated, recorded and resumable, and its folder."""
