@@ -8,8 +8,8 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean
 
-from robustqa.api.loading import load_model
-from robustqa.api.recipes import for_model, resolve
+from robustqa.api.loading import for_model, load_model
+from robustqa.api.recipes import resolve
 from robustqa.api.settings import FewShotSettings
 from robustqa.cli.processes import tune_process_memory
 from robustqa.tasks.classification.few_shot import adapted

@@ -29,7 +29,7 @@ from robustqa.tasks.qa.spec import OUT_OF_DOMAIN
 from robustqa.tasks.qa.task import QATask
 from robustqa.training.adapting.fitting import start_training
 from robustqa.training.evaluation import Prepared, prepare
-from robustqa.training.runs.scores import brief
+from robustqa.training.runs.records import brief
 from robustqa.training.trainer import Trainer
 
 DECODERS = ("correct", "starter")

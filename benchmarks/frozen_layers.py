@@ -12,7 +12,8 @@ import numpy as np
 from benchmarks.commands import run_command
 from benchmarks.harness import argument_parser, save_results
 from robustqa.reports.intervals import gain_text, mean_with_interval
-from robustqa.training.runs.folder import RunFolder, Summary
+from robustqa.training.runs.folder import RunFolder
+from robustqa.training.runs.records import Summary
 
 RECIPES = {"cpu": ["--preset", "cpu"], "all_layers": []}
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness import examples_in, in_fresh_process, our_learner, peak_memory_gb, race
-from robustqa.encoder.gradients import clear_gradients
+from robustqa.encoder.kernels import clear_gradients
 from robustqa.meta.episodes import draw_episode, draw_tasks, split_by_group
 from robustqa.tasks.qa.spec import IN_DOMAIN
 from robustqa.training.settings import Recipe

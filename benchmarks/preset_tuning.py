@@ -19,7 +19,7 @@ from robustqa.meta.learner import Learner
 from robustqa.reports.intervals import gain_text, mean_with_interval
 from robustqa.reports.tables import table
 from robustqa.training.adapting.fitting import restored_after, start_training
-from robustqa.training.adapting.folds import deal_folds, split
+from robustqa.training.adapting.holdout import deal_folds, split
 from robustqa.training.evaluation import predict, prepare
 from robustqa.training.settings import Recipe
 

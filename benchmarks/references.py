@@ -11,7 +11,7 @@ import torch
 from transformers import AutoModelForQuestionAnswering
 
 from robustqa.encoder.pretrained import quiet_transformers
-from robustqa.tasks.qa.options import MAX_LENGTH
+from robustqa.tasks.qa.spec import MAX_LENGTH
 from robustqa.tasks.qa.windows import Window
 
 BATCH_SIZE = 16

@@ -5,17 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from robustqa.api.classifier import Classifier as Classifier
-    from robustqa.api.jobs.analyse import analyse as analyse
-    from robustqa.api.jobs.benchmark import benchmark as benchmark
-    from robustqa.api.jobs.compare import compare as compare
-    from robustqa.api.jobs.demo import demo as demo
-    from robustqa.api.jobs.download import download as download
-    from robustqa.api.jobs.evaluate import evaluate as evaluate
-    from robustqa.api.jobs.experiment import experiment as experiment
-    from robustqa.api.jobs.export import export as export
-    from robustqa.api.jobs.finetune import finetune as finetune
-    from robustqa.api.jobs.predict import predict as predict
-    from robustqa.api.jobs.train import train as train
     from robustqa.api.reader import Reader as Reader
     from robustqa.errors import InputError as InputError
     from robustqa.tasks.qa.decoding import Span as Span

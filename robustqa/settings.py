@@ -8,9 +8,11 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 class Settings(BaseModel):
-    """A subclass's `title` heads its own fields in the help."""
-
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
     )
-    title: ClassVar[str]
+    title: ClassVar[str]  # heads a subclass's own fields in the help
+
+
+def flag_name(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

@@ -3,9 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from robustqa.reports.few_shot_results import Fit, Results
-from robustqa.reports.few_shot_tables import few_shot_tables
-from robustqa.tasks.classification.analysis import Analysis
+from robustqa.reports.few_shot import Fit, Results, few_shot_tables
+from robustqa.tasks.classification.few_shot import Analysis
 from tests.tiny import labelled_texts, write_texts
 
 

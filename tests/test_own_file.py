@@ -15,7 +15,7 @@ from robustqa.encoder.packed import PackedEncoder
 from robustqa.reports.page import marked
 from robustqa.tasks.classification.reading import examples_from_texts
 from robustqa.training.adapting import holdout
-from robustqa.training.adapting.folds import deal_folds, split
+from robustqa.training.adapting.holdout import deal_folds, split
 from robustqa.training.runs.folder import RunFolder
 from robustqa.training.settings import Recipe
 from tests.test_checkpoints import FORMAT_2

@@ -14,7 +14,8 @@ from safetensors.torch import load_file
 from benchmarks.survival import start
 from robustqa.cli.main import main
 from robustqa.training.runs import loop
-from robustqa.training.runs.folder import Progress, RunFolder
+from robustqa.training.runs.folder import RunFolder
+from robustqa.training.runs.records import Progress
 from robustqa.training.runs.resume import save_state
 from robustqa.training.trainer import Trainer
 from tests.tiny import SAMPLE, SOURCES, history, labelled_texts, save_tiny_model, write_texts

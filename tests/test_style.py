@@ -139,7 +139,7 @@ def test_no_fold_is_decoded_by_a_style_that_saw_it(qa_model, monkeypatch):
     monkeypatch.setattr(QATask, "answers", marking)
     learner = load(qa_model, answer_style="fit")
     trial = try_adapting(learner, "sample", sample()[:18], Recipe(mode="baseline", max_steps=0))
-    assert (trial.folds, len(trial.after), learner.task.style) == (3, 18, None)
+    assert (len(trial.steps), len(trial.after), learner.task.style) == (3, 18, None)
     assert "leak" not in {span.text for span in trial.after + trial.before}
     assert len(decoded) == 2 * 18
 

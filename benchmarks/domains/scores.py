@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from robustqa.data.files.result_file import ResultFile
+from robustqa.data.files.json_files import ResultFile
 
 
 class Run(NamedTuple):

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self, cast
 
 import numpy as np
@@ -11,10 +12,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from robustqa.api.adapting import adapt
-from robustqa.api.loading import load_model
-from robustqa.api.model import Model
-from robustqa.api.recipes import for_model, recipe_of, resolve
+from robustqa.api import for_model, load_model, recipe_of, resolve
+from robustqa.api.model import Model, adapt
 from robustqa.api.settings import AdaptSettings
 from robustqa.errors import InputError
 from robustqa.meta.inference import logits_by_example
@@ -23,6 +22,7 @@ from robustqa.tasks.classification.reading import examples_from_texts, require_t
 from robustqa.tasks.classification.task import ClassificationTask
 
 
+@dataclass(eq=False, repr=False)
 class Classifier(Model, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A scikit-learn classifier of texts, or of (first, second) pairs, that learns from a few examples of each class.
 
@@ -30,32 +30,24 @@ class Classifier(Model, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     After `fit`, `recipe_` holds the settings that it used, and `verdict_` the held-out check if `check` is set.
     """
 
-    def __init__(
-        self,
-        model: str | os.PathLike[str] | None = None,
-        *,
-        preset: str | Sequence[str] | None = None,
-        config: str | os.PathLike[str] | None = None,
-        check: bool = False,
-        head: str | None = None,
-        lr: float | None = None,
-        head_lr: float | None = None,
-        num_epochs: int | None = None,
-        max_steps: int | None = None,
-        batch_size: int | None = None,
-        train_layers: int | None = None,
-        triplet_weight: float | None = None,
-        text_vector: str | None = None,
-        max_length: int | None = None,
-        seed: int = 42,
-        device: str = "auto",
-        precision: str = "auto",
-    ) -> None:
-        self.model, self.preset, self.config, self.check = model, preset, config, check
-        self.head, self.lr, self.head_lr = head, lr, head_lr
-        self.num_epochs, self.max_steps, self.batch_size = num_epochs, max_steps, batch_size
-        self.train_layers, self.triplet_weight, self.text_vector = train_layers, triplet_weight, text_vector
-        self.max_length, self.seed, self.device, self.precision = max_length, seed, device, precision
+    model: str | os.PathLike[str] | None = None
+    _: KW_ONLY
+    preset: str | Sequence[str] | None = None
+    config: str | os.PathLike[str] | None = None
+    check: bool = False
+    head: str | None = None
+    lr: float | None = None
+    head_lr: float | None = None
+    num_epochs: int | None = None
+    max_steps: int | None = None
+    batch_size: int | None = None
+    train_layers: int | None = None
+    triplet_weight: float | None = None
+    text_vector: str | None = None
+    max_length: int | None = None
+    seed: int = 42
+    device: str = "auto"
+    precision: str = "auto"
 
     @classmethod
     def from_pretrained(cls, name_or_folder: str | os.PathLike[str] | None = None, **parameters: Any) -> Self:
@@ -92,11 +84,8 @@ class Classifier(Model, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def score(self, texts: Any, labels: Any, sample_weight: Any = None) -> float:
         """Accuracy. scikit-learn's own refuses labels of mixed types."""
         examples = examples_from_texts(texts, labels)
-        predicted = self.predict(
-            [held.first if held.second is None else (held.first, held.second) for held in examples]
-        )
-        right = [held.label == label for held, label in zip(examples, predicted.tolist(), strict=True)]
-        return float(np.average(right, weights=sample_weight))
+        pairs = zip(examples, self.predict([example.texts for example in examples]).tolist(), strict=True)
+        return float(np.average([example.label == label for example, label in pairs], weights=sample_weight))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from robustqa.data.files.writing import protecting_inputs
+from robustqa.data import protecting_inputs
 from robustqa.errors import InputError
 
 

@@ -1,12 +1,20 @@
-"""What the public model classes share."""
+"""What the model classes share, with each other and with `finetune FILE`."""
 
+import math
 import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from robustqa.api import apply_recipe
 from robustqa.api.jobs.export import export
+from robustqa.api.settings import AdaptSettings
+from robustqa.data import Example
 from robustqa.meta.learner import Learner
+from robustqa.reports.verdict import Verdict
+from robustqa.training.adapting.fitting import fit
+from robustqa.training.adapting.holdout import try_adapting
 from robustqa.training.checkpoint import save_learner
 
 
@@ -25,3 +33,21 @@ class Model:
 
     def _trained(self) -> Learner:
         return self._learner
+
+
+def adapt(
+    learner: Learner, name: str, examples: Sequence[Example], settings: AdaptSettings, started: float, **watch: Any
+) -> tuple[int, Verdict | None]:
+    """The steps made, and any held-out check. The time budget runs from `started`. `watch` goes to the last `fit`."""
+    apply_recipe(learner, settings)
+    deadline, calibrates = started + (settings.time_budget or math.inf), learner.task.needs_calibration(examples)
+    try:
+        trial = try_adapting(learner, name, examples, settings, deadline) if settings.check or calibrates else None
+        verdict = Verdict.of(learner.task, name, trial) if trial and settings.check else None
+        keeps_start = bool(verdict and verdict.keeps_start)
+        steps = 0 if keeps_start else fit(learner, name, examples, settings, deadline, **watch)
+        if trial and learner.task.needs_calibration(trial.examples):
+            learner.task.calibrate(trial.examples, trial.before_outputs if keeps_start else trial.after_outputs)
+    finally:
+        learner.encoder.train_only(None)  # lets go of the frozen layers' cached outputs
+    return steps, verdict

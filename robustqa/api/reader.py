@@ -5,20 +5,15 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any, Self, cast
 
-from robustqa.api.adapting import adapt
-from robustqa.api.loading import load_model
-from robustqa.api.model import Model
-from robustqa.api.recipes import for_model, recipe_of, resolve
+from robustqa.api import for_model, load_model, recipe_of, resolve
+from robustqa.api.model import Model, adapt
 from robustqa.api.settings import AdaptSettings
-from robustqa.data.files.json_files import validated
-from robustqa.data.tables.layout import Layout
-from robustqa.data.tables.table import table_of_python
+from robustqa.data import Layout, validated
 from robustqa.errors import InputError
 from robustqa.meta.inference import logits_by_example
 from robustqa.meta.learner import Learner
 from robustqa.reports.verdict import Verdict
 from robustqa.tasks.qa.decoding import NO_SPAN, Span
-from robustqa.tasks.qa.reading import questions_in
 from robustqa.tasks.qa.spec import QA
 from robustqa.tasks.qa.task import QATask
 
@@ -32,10 +27,8 @@ class Reader(Model):
     def __init__(self, learner: Learner, **settings: Any) -> None:
         if not isinstance(learner.task, QATask):
             raise TypeError("a Reader needs a question-answering model")
-        self._learner, self._given = (
-            learner,
-            {"task": "qa", "check": False, "decoder": learner.task.decoder, **settings},
-        )
+        self._learner = learner
+        self._given = {"task": "qa", "check": False, "decoder": learner.task.decoder, **settings}
         self.recipe: dict[str, Any] | None = None
         self.verdict: Verdict | None = None
 
@@ -89,7 +82,7 @@ class Reader(Model):
         return cast(QATask, self._learner.task)
 
     def _spans(self, rows: Any, top_k: int, dataset: str | None, layout: Layout | None = None) -> list[list[Span]]:
-        examples = list(questions_in(table_of_python(rows), layout or Layout(), labels="ignored"))
+        examples = QA.examples(rows, layout, "ignored")
         if not self._learner.has_output_layer:
             raise InputError("this encoder has no trained span head; call adapt() first, or load a QA model")
         outputs = logits_by_example(self._learner, self._task.features(examples), dataset)

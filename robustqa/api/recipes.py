@@ -4,103 +4,47 @@ Defaults and presets are kept by stage: `any`, then `train`, `finetune`, `evalua
 dataset adds `adapt` after `finetune`, then `few` for few examples, and `generator` for a model that writes its head.
 """
 
-import logging
 import math
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from robustqa.api.loading import task_options
-from robustqa.api.settings import AdaptSettings, DataSettings, FewShotSettings, JobSettings, ModelSettings
-from robustqa.data.files.json_files import parse_json, validated
-from robustqa.data.files.text_files import TextFile
-from robustqa.data.formats.detection import open_table
-from robustqa.data.tables.columns import list_columns
+from robustqa.api.settings import FewShotSettings, JobSettings, ModelSettings
+from robustqa.data import TextFile, list_columns, open_table, parse_json, validated
 from robustqa.errors import InputError, Location, describe, reported_as
-from robustqa.meta.settings import EpisodeSettings
+from robustqa.settings import flag_name
 from robustqa.tasks.registry import TASKS
 from robustqa.tasks.spec import Spec, Stages
 from robustqa.training.models.source import task_of
-from robustqa.training.settings import Recipe
-
-if TYPE_CHECKING:
-    from robustqa.meta.learner import Learner
-
-log = logging.getLogger(__name__)
 
 S = TypeVar("S", bound=JobSettings)
 FEW_EXAMPLES = 32
-# What a fine-tuned model hands on to its next fine-tuning. Lengths, seeds and modes belong to one run.
-CARRIED = ("lr", "head_lr", "train_layers", "batch_size", "mentions")
 RECIPE_FILE = "recipe.json"
 _EVERY_TASK: Stages = {"finetune": {"head_examples": None}, "generator": {"mode": "single"}}
 
 
 def resolve(kind: type[S], flags: Mapping[str, Any], own: Mapping[str, Any] = {}, examples: float = math.inf) -> S:
     """Check the flags and fill in the rest. `own` is the loaded model's recipe; `examples` counts the data."""
-    config = _read_config(kind, _checked(kind, flags).config) if flags.get("config") else {}  # type: ignore[attr-defined]
+    config = _read_config(kind, path) if (path := getattr(_checked(kind, flags), "config", None)) else {}
     settings = _checked(kind, given := {**config, **flags})
     layers: dict[str, Mapping[str, Any]] = {}
     if isinstance(settings, ModelSettings):
-        spec, stages = TASKS[own.get("task") or _choose_task(settings, given)], ("any", *settings.stages)
-        adapts = "adapt" in stages
-        generator = ["generator"] * bool(adapts and ("head" in own or given.get("head")))
-        layers["defaults"] = {"task": spec.name} | _at(
-            stages + ("few",) * (adapts and examples <= FEW_EXAMPLES), _EVERY_TASK, spec.defaults
-        )
-        layers["model"] = {**own, **_at(generator, _EVERY_TASK, spec.defaults)}
+        spec, stages = TASKS[own.get("task") or _choose_task(settings, given)], ["any", *settings.stages]
         if refused := _foreign(settings, spec):
-            raise InputError(f"--{refused[0].replace('_', '-')}: not for the task {spec.name}")
+            raise InputError(f"{flag_name(refused[0])}: not for the task {spec.name}")
+        few = ["few"] if "adapt" in stages and examples <= FEW_EXAMPLES else []
+        generator = ["generator"] if "adapt" in stages and (own.get("head") or given.get("head")) else []
+        layers["defaults"] = {"task": spec.name} | _at(stages + few, _EVERY_TASK, spec.defaults)
+        layers["model"] = {**own} | _at(generator, _EVERY_TASK, spec.defaults)
         layers |= _preset_layers(spec, getattr(settings, "preset", []), stages, given)
-    layers = {
-        title: {name: layer[name] for name in layer if name in kind.model_fields} for title, layer in layers.items()
-    }
-    layers |= {
-        "config": _whole_epochs(config),
-        "flags": _whole_epochs(flags) if "min_steps" in kind.model_fields else flags,
-    }
-    settings = _checked(kind, {name: value for layer in layers.values() for name, value in layer.items()})
+    known = {name: value for layer in layers.values() for name, value in layer.items() if name in kind.model_fields}
+    layers |= {"config": _whole_epochs(config), "flags": _whole_epochs(flags)}
+    settings = _checked(kind, {**known, **layers["config"], **layers["flags"]})
     settings._layers = layers
     return settings
-
-
-def for_model(settings: S, learner: "Learner", examples: float = math.inf) -> S:
-    """Resolved again, now that the model is loaded."""
-    own = {"task": learner.task.name} | learner.task.saved_options() | learner.head.saved_settings()
-    carried = learner.recipe if "finetune" in settings.stages else {}
-    return resolve(type(settings), settings._layers["flags"], own | carried, examples)
-
-
-def apply_recipe(learner: "Learner", settings: AdaptSettings | DataSettings) -> None:
-    """Give the model the options that it is to be trained with, and what it is to hand on."""
-    options = learner.task.saved_options() | task_options(settings)
-    learner.task = learner.task.create(learner.task.tokenizer, learner.encoder.max_length, options)
-    usual = {name: field.default for name, field in type(settings).model_fields.items()} | {
-        **settings._layers["defaults"]
-    }
-    changed = {name: getattr(settings, name) for name in CARRIED if getattr(settings, name) != usual[name]}
-    learner.recipe = changed if "finetune" in settings.stages else {}
-    log.info(_recipe_text(settings))
-
-
-def recipe_of(settings: AdaptSettings | DataSettings) -> dict[str, Any]:
-    """All that decides the trained weights, given the data. As a config file it repeats the run."""
-    names = {"task", "model", *Recipe.model_fields, *settings.spec.options.model_fields}
-    return settings.model_dump(mode="json", include=names)
-
-
-def _recipe_text(settings: AdaptSettings | DataSettings) -> str:
-    """The settings that have an effect, each on the line of the layer that decided it."""
-    idle = set() if isinstance(settings, Recipe) and settings.episodic else set(EpisodeSettings.model_fields)
-    lines: dict[str, list[str]] = {title: [] for title in settings._layers}
-    for name, value in recipe_of(settings).items():
-        title = next((title for title, layer in reversed(settings._layers.items()) if name in layer), "defaults")
-        if title != "defaults" or (value is not None and name not in idle):
-            lines[title].append(f"--{name.replace('_', '-')} {'null' if value is None else value}")
-    return "\n  ".join(["Recipe:", *(f"{title}: {' '.join(flags)}" for title, flags in lines.items() if flags)])
 
 
 def _at(stages: Sequence[str], *tables: Stages) -> dict[str, Any]:
@@ -125,10 +69,8 @@ def _read_config(kind: type[JobSettings], path: Path) -> dict[str, Any]:
     with reported_as(lambda cause: f"{path}: {cause}"):
         text = TextFile.open(path, gzipped=False).read()
         content = parse_json(text, str(path)) if path.suffix.lower() == ".json" else tomllib.loads(text)
-        config = {
-            name.replace("-", "_"): None if value == "null" else value
-            for name, value in validated(content, dict[str, Any], str(path)).items()
-        }
+        pairs = validated(content, dict[str, Any], str(path)).items()
+        config = {name.replace("-", "_"): None if value == "null" else value for name, value in pairs}
     if "config" in config:
         raise InputError(f"{path}: config: a config file cannot name another")
     _checked(kind, config, f"{path}: ")
@@ -166,7 +108,7 @@ def _checked(kind: type[S], values: Mapping[str, Any], source: str = "") -> S:
         if name not in kind.model_fields:
             return name
         value = values.get(name, "")
-        return f"--{name.replace('_', '-')} {','.join(map(str, value)) if isinstance(value, list) else value}".strip()
+        return f"{flag_name(name)} {','.join(map(str, value)) if isinstance(value, list) else value}".strip()
 
     try:
         return kind.model_validate(values)

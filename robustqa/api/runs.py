@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from pydantic import Field
 
+from robustqa.api import RECIPE_FILE, file_log, recipe_of, resolve
 from robustqa.api.jobs.evaluate import EvaluateSettings, Evaluation, evaluate, read_to_evaluate
-from robustqa.api.logs import file_log
-from robustqa.api.recipes import RECIPE_FILE, recipe_of, resolve
 from robustqa.api.settings import DataSettings, FileName, Folder, Names
-from robustqa.data.files.json_files import write_json
+from robustqa.data import write_json
 from robustqa.errors import InputError
+from robustqa.settings import flag_name
 from robustqa.training.models.source import locate_model
 from robustqa.training.runs.folder import RunFolder
 from robustqa.training.settings import Monitoring, Recipe
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 class TrainSettings(Monitoring, Recipe, DataSettings):
-    title = "Data and output"
+    stages = ("train",)
 
     run_name: Annotated[FileName, Field(min_length=1)] = "multitask_distilbert"
     """The run folder is NAME-01, or the next free number. A FILE gives its own name."""
@@ -45,10 +45,6 @@ class TrainSettings(Monitoring, Recipe, DataSettings):
     """Train. This is the default, unless --do-eval is given."""
     do_eval: bool = False
     """Evaluate: the new run with --do-train, else --save-dir's checkpoint."""
-
-    @property
-    def stages(self) -> tuple[str, ...]:
-        return ("train",)
 
     @property
     def evaluates(self) -> bool:
@@ -84,19 +80,13 @@ def carry_out(kind: type[T], flags: Mapping[str, Any], start: Callable[[T, RunFo
     folder = RunFolder(settings.resume) if settings.resume else None
     if folder:
         if others := sorted(flags.keys() - {"resume", "do_train"}):
-            raise InputError(
-                f"--{others[0].replace('_', '-')}: --resume takes every setting from the run; give it alone"
-            )
+            raise InputError(f"{flag_name(others[0])}: --resume takes every setting from the run; give it alone")
         if (record := folder.record()).command != settings.stages[0]:
             raise InputError(f"{folder.path}: resume this run with `robustqa {record.command}`")
         settings = resolve(kind, record.settings | {"config": None})
     # The evaluation takes the rest from the checkpoint, which training may have changed.
-    names = {*DataSettings.model_fields, "batch_size"} - {
-        "model",
-        "config",
-        "save_dir",
-        *(["abstain_threshold"] if folder else []),
-    }
+    own = {"model", "save_dir", "abstain_threshold"} if folder else {"model", "save_dir"}
+    names = {*DataSettings.model_fields, "batch_size"} - own
     shared = {name: value for name, value in settings.given.items() if name in names}
     if not folder and settings.do_eval and not settings.do_train:
         shared |= {"model": settings.given.get("model", ""), "save_dir": settings.save_dir}
@@ -122,9 +112,8 @@ def open_run(settings: TrainSettings, learner: "Learner", folder: RunFolder | No
                 values = settings.model_dump() | {"train_dir": settings.train_folder, "val_dir": settings.val_folder}
                 values = {name: str(own.resolve()) if isinstance(own, Path) else own for name, own in values.items()}
                 values |= {"model": source, "precision": hardware.precision}
-                folder = RunFolder.create(
-                    settings.save_dir, settings.run_name, settings.stages[0], values, str(hardware)
-                )
+                command = settings.stages[0]
+                folder = RunFolder.create(settings.save_dir, settings.run_name, command, values, str(hardware))
                 write_json(folder.path / RECIPE_FILE, recipe_of(settings) | {"model": source})
             stack.enter_context(folder.claimed())
             stack.enter_context(file_log(folder.path / "log_train.txt"))

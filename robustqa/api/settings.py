@@ -3,13 +3,11 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, PrivateAttr
 
-from robustqa.data.examples import Example
-from robustqa.data.folders import Datasets, read_datasets
-from robustqa.data.tables.layout import Layout
+from robustqa.data import Datasets, Example, Layout, read_datasets
 from robustqa.settings import Settings
 from robustqa.tasks.registry import TASKS, TaskOptions
 from robustqa.tasks.spec import Spec
@@ -35,14 +33,11 @@ def _as_path(value: Any) -> Any:
 
 def _as_model_name(value: Any) -> Any:
     """A path is never taken for a hub name."""
-    return str(_as_path(value).absolute()) if isinstance(value, os.PathLike) else value
+    return str(_as_path(value).absolute()) if isinstance(value, os.PathLike) else value or ""
 
 
-Names = Annotated[
-    str,
-    BeforeValidator(lambda names: ",".join(names) if isinstance(names, list) else names),
-    AfterValidator(_tidy_names),
-]
+_JOINED = BeforeValidator(lambda names: ",".join(names) if isinstance(names, list) else names)
+Names = Annotated[str, _JOINED, AfterValidator(_tidy_names)]
 FileName = Annotated[str, AfterValidator(_file_name)]
 Folder = Annotated[Path, BeforeValidator(_as_path)]
 ModelName = Annotated[str, BeforeValidator(_as_model_name)]
@@ -54,15 +49,12 @@ class JobSettings(Settings):
     """`stages` say which of a task's defaults and presets apply. `resolve` fills in `_layers`."""
 
     _layers: dict[str, Mapping[str, Any]] = PrivateAttr(default_factory=dict)
-
-    @property
-    def stages(self) -> tuple[str, ...]:
-        return ()
+    stages: ClassVar[tuple[str, ...]] = ()
 
     @property
     def given(self) -> dict[str, Any]:
         """What the caller said, in flags or in a config file."""
-        return {**self._layers.get("config", {}), **self._layers.get("flags", {})}
+        return {**self._layers["config"], **self._layers["flags"], "config": None}
 
     @property
     def asked(self) -> dict[str, Any]:
@@ -103,23 +95,16 @@ class RecipeChoice(InferenceSettings):
 
 
 class AdaptSettings(Recipe, RecipeChoice):
-    """Adapting to one small dataset."""
-
     title = "Training"
+    stages = ("finetune", "adapt")
 
     check: bool = True
     """Skip the check that a FILE gets: scoring held-out examples, and keeping the start unless adapting helps."""
     time_budget: PositiveFloat | None = None
     """With a FILE: the seconds after which training must be over. The schedule shrinks to fit."""
 
-    @property
-    def stages(self) -> tuple[str, ...]:
-        return ("finetune", "adapt")
-
 
 class DataSettings(RecipeChoice):
-    title = "Data and output"
-
     data_dir: Folder = Path("datasets")
     """The folder that holds the default data folders."""
     save_dir: Folder = Path("save")
@@ -147,8 +132,6 @@ class DataSettings(RecipeChoice):
 
 
 class FewShotSettings(AdaptSettings):
-    title = "Data and output"
-
     task: Literal["classification"] = "classification"
     """These tasks are all of one kind."""
     data_dir: Folder = Path("datasets/leopard")

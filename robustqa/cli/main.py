@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from robustqa.api.jobs.evaluate import STARTER_FLAGS
 from robustqa.api.runs import TrainSettings
-from robustqa.cli.commands import COMMANDS
+from robustqa.cli.commands import COMMANDS, job_of
 from robustqa.cli.help import command_help, overview
 from robustqa.cli.parsing import parse
 from robustqa.cli.processes import as_process
@@ -35,15 +35,14 @@ def _call(name: str = "", *arguments: str) -> object:
         return overview()
     if name not in COMMANDS:
         raise InputError(f"{f'unknown command {name!r}' if name else 'no command'}; choose from {', '.join(COMMANDS)}")
-    function, kind = COMMANDS[name].load()
+    function, kind = job_of(name)
     fields = dict(kind.model_fields)
     if name == "evaluate":
         fields |= {name: TrainSettings.model_fields[name] for name in STARTER_FLAGS}
     flags = parse(fields, arguments, null=None if name == "predict" else "null")  # to `predict`, a word like any other
     if {"help", "help_all"} & flags.keys():
-        return command_help(COMMANDS[name], "help_all" in flags)
-    with as_process(
-        shares_work=name in ("train", "evaluate", "experiment") or (name == "finetune" and "file" not in flags)
-    ) as leads:
+        return command_help(name, "help_all" in flags)
+    shares_work = name in ("train", "evaluate", "experiment") or (name == "finetune" and "file" not in flags)
+    with as_process(shares_work) as leads:
         result = function(**flags, stream=sys.stdout) if name == "predict" else function(**flags)
     return result if leads else None

@@ -13,7 +13,7 @@ from functools import partialmethod
 
 from tqdm import tqdm
 
-from robustqa.api.logs import console_log
+from robustqa.api import console_log
 from robustqa.errors import InputError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
@@ -38,11 +38,9 @@ def as_process(shares_work: bool) -> Iterator[bool]:
         stack.enter_context(console_log())
         tune_process_memory()
         yield leads
-    if several:
-        distributed = sys.modules["torch"].distributed if "torch" in sys.modules else None
-        if distributed and distributed.is_initialized():
-            distributed.barrier()
-            distributed.destroy_process_group()
+    if several and "torch" in sys.modules and (distributed := sys.modules["torch"].distributed).is_initialized():
+        distributed.barrier()
+        distributed.destroy_process_group()
 
 
 def tune_process_memory() -> None:

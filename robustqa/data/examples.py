@@ -2,35 +2,37 @@
 
 import hashlib
 from collections.abc import Hashable
-from typing import Protocol
 
 from pydantic import BaseModel
 
 
-class Example(Protocol):
-    """What the task-independent code knows of an example."""
-
-    @property
-    def id(self) -> str: ...
+class Example:
+    __slots__ = ()
+    id: str
 
     @property
     def group(self) -> int:
-        """Examples of one group never fall on both sides of a support and query split."""
+        """Examples of one group never fall on both sides of a split."""
+        raise NotImplementedError
 
     @property
-    def labelled(self) -> bool: ...
+    def labelled(self) -> bool:
+        raise NotImplementedError
 
     @property
     def teachable(self) -> bool:
         """Whether its label can be trained on."""
+        return self.labelled
 
     @property
     def stratum(self) -> str:
         """Held-out folds get an equal share of each stratum."""
+        return ""
 
     @property
     def parts(self) -> dict[str, Hashable]:
         """What it may have in common with a training example, by name."""
+        return {"text": self.group}
 
 
 def fingerprint(text: str) -> int:

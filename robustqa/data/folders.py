@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 E = TypeVar("E", bound=Example)
 Datasets = Mapping[str, Sequence[E]]
 EVERY_FILE = "*"
+SAMPLE = Path(__file__).with_name("sample")
 
 
 def dataset_name(path: Path) -> str:
@@ -31,8 +32,8 @@ def read_datasets(folder: Path, names: Sequence[str], read: Callable[[Path], Seq
         matches = [path for path in files if path.name == name]
         matches = matches or [path for path in files if name in (path.stem, dataset_name(path))]
         if not matches:
-            held = ", ".join(path.name for path in files) or "nothing; `robustqa download` fetches the data"
-            raise InputError(f"{folder}: unknown dataset {name!r}; the folder holds {held}")
+            found = ", ".join(path.name for path in files) or "nothing; `robustqa download` fetches the data"
+            raise InputError(f"{folder}: unknown dataset {name!r}; the folder holds {found}")
         if len(matches) > 1:
             raise InputError(f"{folder}: {name!r} could be {' or '.join(path.name for path in matches)}; name one")
         paths[name] = matches[0]
@@ -52,10 +53,8 @@ def require_unique_ids(folder: Path, datasets: Datasets[Example]) -> None:
     for name, examples in datasets.items():
         for example in examples:
             if example.id in home:
-                raise InputError(
-                    f"{folder / name}: id {example.id!r} is already used in {home[example.id]}; "
-                    "a submission needs unique ids"
-                )
+                cause = f"id {example.id!r} is already used in {home[example.id]}"
+                raise InputError(f"{folder / name}: {cause}; a submission needs unique ids")
             home[example.id] = name
 
 

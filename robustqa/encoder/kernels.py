@@ -1,5 +1,6 @@
 """Faster CPU forms of dropout, attention and linear layers, built from PyTorch's public operators."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -92,3 +93,15 @@ def packed_attention(
         outputs.append(torch.bmm(weights, row_value)[:, :length].transpose(0, 1))
     output = torch.cat(outputs)[None]
     return (output / (1 - dropout) if dropout else output), None
+
+
+def clear_gradients(weights: Iterable[Tensor]) -> list[Tensor]:
+    """Give each weight a dense gradient of zeros, in the same memory as before, and return those.
+
+    The word embeddings' sparse gradients add into it in place, so optimisers and clipping see only dense ones.
+    """
+    gradients = []
+    for weight in weights:
+        weight.grad = torch.zeros_like(weight) if weight.grad is None or weight.grad.is_sparse else weight.grad.zero_()
+        gradients.append(weight.grad)
+    return gradients

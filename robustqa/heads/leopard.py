@@ -1,6 +1,7 @@
 """LEOPARD's head: the generator g writes the weights, and they read the projection h."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -29,17 +30,16 @@ class LeopardHead(Head):
 
     def write(self, support: Iterable[Support], run: Runner = nn.Module.__call__) -> Tensor:
         score = self.attention or (lambda vectors: vectors.new_zeros(len(vectors)))
-        parts = (
-            (run(self.generator, vectors), self.form.classes(targets), score(vectors)) for vectors, targets in support
-        )
+        generate, classes = partial(run, self.generator), self.form.classes
+        parts = ((generate(vectors), classes(targets), score(vectors)) for vectors, targets in support)
         return self.form.write_head(pool_by_class(parts))
 
     def read_out(self, vectors: Tensor, written: Tensor, run: Runner) -> Output:
         projected = run(self.projection, vectors)
         logits = self.form.logits(projected, written)
-        return Output(
-            self.linear(vectors) + self.gate * logits if self.linear and self.gate is not None else logits, projected
-        )
+        if self.linear is not None and self.gate is not None:
+            logits = self.linear(vectors) + self.gate * logits
+        return Output(logits, projected)
 
     def average(self, written: Sequence[Tensor]) -> Tensor:
         return self.form.default_head(written)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from robustqa.encoder.batching import Row
-from robustqa.encoder.gradients import clear_gradients
+from robustqa.encoder.kernels import clear_gradients
 from robustqa.heads.head import HEAD_GROUP
 from robustqa.meta.episodes import Episode, draw_episode, seed_dropout, split_by_group
 from robustqa.meta.features import Tasks
@@ -60,9 +60,7 @@ def backward_episode(learner: Learner, episode: Episode, top_layers: int | None,
     fast, gradient_sum = inner_loop(learner, start, step_size, episode.steps)
     total, query_gradient = 0.0, clear_gradients(fast.values())
     for loss in learner.loss_shares(episode.query, fast):
-        (
-            weight * loss / len(episode.query)
-        ).backward()  # reaches the fast weights, and directly all that is not adapted
+        (weight * loss / len(episode.query)).backward()  # to the fast weights, and to all that is not adapted
         total += loss.item() / len(episode.query)
     # The chain rule through `start - step_size * S`, without building that expression for every weight.
     pairs = zip(query_gradient, gradient_sum.values(), strict=True)

@@ -33,12 +33,8 @@ class Features(Generic[R]):
         return [self.fetch(int(index)) for index in indices]
 
     def select(self, indices: Ints) -> "Features[R]":
-        return Features(
-            lambda index: self.fetch(int(indices[index])),
-            self.owners[indices],
-            self.groups[indices],
-            self.classes[indices],
-        )
+        owners, groups, classes = (array[indices] for array in (self.owners, self.groups, self.classes))
+        return Features(lambda index: self.fetch(int(indices[index])), owners, groups, classes)
 
 
 Tasks = Mapping[str | None, Features[Any]]
@@ -52,9 +48,5 @@ def pool(parts: Sequence[Features[R]]) -> Features[R]:
         part = int(np.searchsorted(starts, index, side="right")) - 1
         return parts[part].fetch(index - int(starts[part]))
 
-    return Features(
-        fetch,
-        np.concatenate([part.owners for part in parts]),
-        np.concatenate([part.groups for part in parts]),
-        np.concatenate([part.classes for part in parts]),
-    )
+    arrays = zip(*((part.owners, part.groups, part.classes) for part in parts), strict=True)
+    return Features(fetch, *map(np.concatenate, arrays))

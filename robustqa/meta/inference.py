@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from robustqa.data.examples import Example
+from robustqa.data import Example
 from robustqa.errors import InputError
 from robustqa.meta.features import Features
 from robustqa.meta.learner import Learner
@@ -27,9 +27,7 @@ def logits_by_example(
     learner.eval()
     starts = np.flatnonzero(np.diff(features.owners, prepend=-1))
     together = _ROWS_SORTED_TOGETHER * learner.encoder.hardware.team.size
-    for chunk in np.split(starts, np.flatnonzero(np.diff(starts // together)) + 1):
-        if not len(chunk):
-            return
+    for chunk in filter(len, np.split(starts, np.flatnonzero(np.diff(starts // together)) + 1)):
         end = int(np.searchsorted(features.owners, features.owners[chunk[-1]], side="right"))
         rows = features.rows(range(chunk[0], end))
         logits = _logits(learner, rows, learner.written_for(dataset))
@@ -54,9 +52,8 @@ def _logits(learner: Learner, rows: list[Any], written: Tensor | None) -> list[T
     for places in learner.encoder.passes([len(rows[index]) for index in own]):
         indices = [own[place] for place in places]
         batch = [rows[index] for index in indices]
-        logits.update(
-            zip(indices, learner.task.pooling.split_logits(learner(batch, written).logits.cpu(), batch), strict=True)
-        )
+        found = learner(batch, written).logits.cpu()
+        logits.update(zip(indices, learner.task.pooling.split_logits(found, batch), strict=True))
     logits = team.merge(logits)
     if not torch.cat([row.flatten() for row in logits.values()]).isfinite().all():
         raise InputError("the model's output is not finite: its weights are damaged, or its --lr was too high")

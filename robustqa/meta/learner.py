@@ -1,6 +1,7 @@
-"""The network: a task's rows go through an encoder and a head."""
+"""The network: a task's rows go through an encoder and a head, whose step sizes it also learns."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pkgutil import resolve_name
 from typing import Any
 
@@ -15,7 +16,6 @@ from robustqa.encoder.origin import Origin
 from robustqa.heads.head import HEAD_GROUP, Head, Output, Support
 from robustqa.heads.settings import HEADS, HeadSettings
 from robustqa.meta.hooks import ReleasedTask
-from robustqa.meta.step_sizes import StepSizes
 from robustqa.meta.task import Task
 
 WRITTEN = "written"  # among fast weights, the name of those that the head wrote
@@ -89,9 +89,7 @@ class Learner(nn.Module):
     def write(self, support: Sequence[Row]) -> Tensor:
         """The head's weights, from support rows of every class. Gradients flow back to the head and the encoder."""
         parts = ((self._vectors(rows), self.task.targets(rows)) for rows in self.micro_batches(support))
-        return self.head.write(
-            (Support(vectors, targets.to(vectors)) for vectors, targets in parts), self._in_precision
-        )
+        return self.head.write((Support(own, targets.to(own)) for own, targets in parts), self._in_precision)
 
     def loss_shares(self, batch: Sequence[Row], weights: Mapping[str, Tensor]) -> Iterator[Tensor]:
         """Parts that add up to the batch's summed loss, with `weights` in place of the learner's own of those names.
@@ -126,3 +124,28 @@ class Learner(nn.Module):
 
 def _encoder_group(depth: int) -> str:
     return "embeddings" if depth == EMBEDDINGS else f"layer_{depth}"
+
+
+SMALLEST, INITIAL, LARGEST = 1e-8, 0.02, 1.0
+
+
+class StepSizes(nn.Module):
+    """One step size for each group of parameters, learned on a log scale."""
+
+    def __init__(self, groups: Iterable[str]) -> None:
+        super().__init__()
+        self.logs = nn.ParameterDict({group: nn.Parameter(torch.tensor(math.log(INITIAL))) for group in groups})
+
+    def forward(self, group: str) -> Tensor:
+        return self.logs[group].exp()
+
+    @torch.no_grad()
+    def reset(self, value: float) -> None:
+        for parameter in self.parameters():
+            parameter.fill_(math.log(value))
+
+    @torch.no_grad()
+    def keep_in_range(self) -> None:
+        """Clamping the stored value, and not the one used, leaves a step size at its bound free to come back."""
+        for parameter in self.parameters():
+            parameter.clamp_(math.log(SMALLEST), math.log(LARGEST))

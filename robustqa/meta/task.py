@@ -8,7 +8,7 @@ import numpy as np
 from torch import Tensor, nn
 from transformers import AutoModel, PreTrainedTokenizerBase
 
-from robustqa.data.examples import Case
+from robustqa.data import Case
 from robustqa.encoder.pooling import EveryToken, WholeRow
 from robustqa.heads.forms import Rows
 from robustqa.heads.head import Output
@@ -118,3 +118,6 @@ class Task:
 
     def explain(self, example: Any, prediction: Prediction) -> Case | None:
         return None
+
+    def show(self, example: Any, prediction: Prediction) -> str:
+        return str(self.explain(example, prediction) or prediction.text)

@@ -9,8 +9,8 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from sklearn.manifold import TSNE
 
-from robustqa.data.files.writing import staged
-from robustqa.tasks.classification.analysis import Analysis
+from robustqa.data import staged
+from robustqa.tasks.classification.few_shot import Analysis
 
 _HUES = ("Blues", "Oranges")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
 
-from robustqa.data.examples import Case
+from robustqa.data import Case
 from robustqa.reports.comparison import comparison_rows
 from robustqa.training.runs.folder import RunFolder
 
@@ -30,10 +30,8 @@ def comparison_page(paths: Sequence[Path], with_curves: bool) -> str:
         for (title, section), metric in product(sections.items(), scores.pooled)
         if with_curves
     }
-    runs = [
-        {"name": row[0], "colour": colour, "summary": summary}
-        for row, colour, summary in zip(rows[1:], cycle(_COLOURS), summaries, strict=False)
-    ]
+    named = zip(rows[1:], cycle(_COLOURS), summaries, strict=False)
+    runs = [{"name": row[0], "colour": colour, "summary": summary} for row, colour, summary in named]
     template = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True).from_string(
         (files("robustqa.reports") / "page.html").read_text(encoding="utf-8")
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from robustqa.training.runs.scores import Scores, brief
+from robustqa.training.runs.records import Scores, brief
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

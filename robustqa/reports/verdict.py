@@ -10,7 +10,7 @@ from robustqa.reports.intervals import Interval, mean_with_interval
 from robustqa.reports.tables import table
 from robustqa.training.adapting.holdout import Trial
 from robustqa.training.evaluation import score
-from robustqa.training.runs.scores import Scores
+from robustqa.training.runs.records import Scores
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,9 @@ class Verdict:
         rows = [["", *self.scores[0].pooled, f"{self.metric}, 95% interval"]]
         titles = f"before ({trial.guess})" if trial.guess else "before", "after"
         for title, scores, ends in zip(titles, self.scores, (self.before[1:], self.after[1:]), strict=True):
-            rows.append(
-                [title, *(f"{value:.1f}" for value in scores.pooled.values()), "{:.1f} to {:.1f}".format(*ends)]
-            )
-        how = f"by {trial.folds}-fold cross-validation" if trial.folds > 1 else "held out from training"
+            values = (f"{value:.1f}" for value in scores.pooled.values())
+            rows.append([title, *values, "{:.1f} to {:.1f}".format(*ends)])
+        how = f"by {len(trial.steps)}-fold cross-validation" if len(trial.steps) > 1 else "held out from training"
         if self.keeps_start:
             conclusion = "Adapting did not help, so the starting model is kept."
         elif gain <= 0:

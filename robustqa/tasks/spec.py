@@ -8,10 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from robustqa.data.examples import Example
-from robustqa.data.formats.detection import open_table
-from robustqa.data.tables.layout import Layout
-from robustqa.data.tables.table import Table, table_of_python
+from robustqa.data import Example, Layout, Table, flatten_passages, open_table, table_of_python
 from robustqa.errors import InputError
 from robustqa.settings import Settings
 from robustqa.training.settings import Recipe
@@ -60,8 +57,8 @@ class Spec:
     def open(self, source: Any, layout: Layout) -> Table:
         """A file's path, or rows in Python."""
         if isinstance(source, str | os.PathLike):
-            return open_table(Path(source), layout, lambda columns: self.recognises(columns, layout))
-        return table_of_python(source)
+            return flatten_passages(open_table(Path(source), layout, lambda names: self.recognises(names, layout)))
+        return flatten_passages(table_of_python(source))
 
     def examples(self, source: Any, layout: Layout | None = None, labels: Labels = "optional") -> Sequence[Any]:
         return self.read(self.open(source, layout or Layout()), layout or Layout(), labels)
@@ -78,14 +75,11 @@ def _one_rate(asked: Mapping[str, Any]) -> Any:
     return asked.get("lr", 3e-5)
 
 
-_REPORT = {"mlp_init": "xavier", "step_size_lr": 0, "update": "episodes"}
+_REPORT: dict[str, Any] = {"mlp_init": "xavier", "step_size_lr": 0, "update": "episodes"}
+_REPORT |= dict.fromkeys(("lr", "inner_lr", "head_lr"), _one_rate)
 SHARED_PRESETS = {
     "large": Preset("six layers in the projection", {"any": {"projection_layers": 6}}, ablation=True),
-    "report": Preset(
-        "the QA report's choices: Xavier MLPs, and one fixed rate",
-        {"any": _REPORT | dict.fromkeys(("lr", "inner_lr", "head_lr"), _one_rate)},
-        ablation=True,
-    ),
+    "report": Preset("the QA report's choices: Xavier MLPs, and one fixed rate", {"any": _REPORT}, ablation=True),
 }
 FULL_SCALE = {"train_layers": None, "max_examples": None, "inner_steps": 7, "tasks_per_update": 4, "eval_every": 250}
 TOP_TWO_LAYERS: dict[str, Any] = {"train_layers": 2, "lr": 1e-4}

@@ -11,7 +11,7 @@ from torch import Tensor
 from transformers import AutoConfig
 from transformers.utils import cached_file
 
-from robustqa.data.files.writing import staged_into
+from robustqa.data import staged_into
 from robustqa.encoder.hardware import Hardware
 from robustqa.encoder.origin import Origin
 from robustqa.encoder.packed import build_encoder

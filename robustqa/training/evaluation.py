@@ -8,13 +8,12 @@ from typing import Any
 
 from tqdm import tqdm
 
-from robustqa.data.examples import Example
-from robustqa.data.folders import Datasets
+from robustqa.data import Datasets, Example
 from robustqa.meta.features import Features
 from robustqa.meta.inference import logits_by_example
 from robustqa.meta.learner import Learner
 from robustqa.meta.task import Prediction, RowsAndLogits, Task
-from robustqa.training.runs.scores import Scores
+from robustqa.training.runs.records import Scores
 
 
 @dataclass(frozen=True)
@@ -30,26 +29,16 @@ def prepare(task: Task, datasets: Datasets[Example], cache: str = "off") -> dict
     return {name: Prepared(examples, task.features(examples, cache)) for name, examples in datasets.items()}
 
 
-def predict(learner: Learner, datasets: Mapping[str, Prepared]) -> Predictions:
-    predictions: dict[str, list[Prediction]] = {name: [] for name in datasets}
-    total = sum(len(dataset.features) for dataset in datasets.values())
-    with tqdm(total=total, desc="predicting", unit="row", leave=False, delay=1, smoothing=0) as bar:
-        for name, dataset in datasets.items():
-            outputs = logits_by_example(learner, dataset.features, name)
-            for example, (rows, logits) in zip(dataset.examples, outputs, strict=True):
-                predictions[name].append(learner.task.predict(example, rows, logits))
-                bar.update(len(rows))
-    return predictions
-
-
-def validate(learner: Learner, datasets: Mapping[str, Prepared]) -> Predictions:
-    """As `predict`, and fits the task's decision rule on this data if it has one."""
+def predict(learner: Learner, datasets: Mapping[str, Prepared], calibrate: bool = False) -> Predictions:
+    """With `calibrate`, the task's decision rule is fitted on this data if it has one."""
     examples = [example for dataset in datasets.values() for example in dataset.examples]
-    if not learner.task.needs_calibration(examples):
-        return predict(learner, datasets)
-    outputs = [output for name, own in datasets.items() for output in logits_by_example(learner, own.features, name)]
-    predictions = iter(cross_fitted(learner.task, examples, outputs))
-    return {name: list(islice(predictions, len(dataset.examples))) for name, dataset in datasets.items()}
+    outputs = (output for name, own in datasets.items() for output in logits_by_example(learner, own.features, name))
+    with tqdm(outputs, "predicting", len(examples), leave=False, unit="example", delay=1, smoothing=0) as counted:
+        if calibrate and learner.task.needs_calibration(examples):
+            found = iter(cross_fitted(learner.task, examples, list(counted)))
+        else:
+            found = (learner.task.predict(example, *output) for example, output in zip(examples, counted, strict=True))
+        return {name: list(islice(found, len(dataset.examples))) for name, dataset in datasets.items()}
 
 
 def cross_fitted(task: Task, examples: Sequence[Example], outputs: Sequence[RowsAndLogits]) -> list[Prediction]:
@@ -64,10 +53,6 @@ def cross_fitted(task: Task, examples: Sequence[Example], outputs: Sequence[Rows
         predictions |= {index: task.predict(examples[index], *outputs[index]) for index in own}
     task.calibrate(examples, outputs)
     return [predictions[index] for index in range(len(examples))]
-
-
-def examples_of(datasets: Mapping[str, Prepared]) -> Datasets[Example]:
-    return {name: dataset.examples for name, dataset in datasets.items()}
 
 
 def score(task: Task, datasets: Datasets[Example], predictions: Predictions) -> Scores:

@@ -2,12 +2,7 @@
 
 from typing import Literal
 
-from pydantic import (
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-)
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from robustqa.heads.settings import HeadSettings
 from robustqa.meta.settings import EpisodeSettings

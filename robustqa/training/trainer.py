@@ -11,10 +11,9 @@ from torch import Tensor
 
 from robustqa.errors import InputError
 from robustqa.meta.algorithm import backward_episodes, outer_step
-from robustqa.meta.episodes import class_balanced
+from robustqa.meta.episodes import class_balanced, seed_dropout
 from robustqa.meta.features import Features, Tasks, pool
-from robustqa.meta.learner import Learner
-from robustqa.training.batches import Batches
+from robustqa.meta.learner import WRITTEN, Learner
 from robustqa.training.optimizer import build_optimizer, rate_factor
 from robustqa.training.settings import Recipe
 
@@ -60,12 +59,10 @@ class Trainer:
         return loss
 
     def backward(self) -> float:
-        recipe = self.recipe
+        recipe, step = self.recipe, self.steps_done
         if recipe.episodic:
-            return backward_episodes(
-                self.learner, self.tasks, recipe, recipe.batch_size, (recipe.seed, self.steps_done)
-            )
-        return self._batches.backward(self.steps_done)
+            return backward_episodes(self.learner, self.tasks, recipe, recipe.batch_size, (recipe.seed, step))
+        return self._batches.backward(step)
 
     def refresh_heads(self) -> None:
         """Make the learner ready to predict or be saved."""
@@ -101,9 +98,7 @@ def check_fit(learner: Learner, recipe: Recipe) -> None:
     """Refuse a recipe that contradicts the checkpoint."""
     depth = learner.head.saved_settings().get("projection_layers")
     if depth and recipe.projection_layers not in (None, depth):
-        raise InputError(
-            f"--projection-layers {recipe.projection_layers} (or --preset large): the checkpoint has {depth}"
-        )
+        raise InputError(f"--projection-layers (or --preset large): the checkpoint has {depth} layers there")
 
 
 def as_tasks(datasets: Mapping[str, Features[Any]], mode: str) -> Tasks:
@@ -115,3 +110,33 @@ def head_support(features: Features[Any], recipe: Recipe) -> list[Any]:
     """The rows that a head is made from. A smaller `head_examples` gives the first of the same rows."""
     count = recipe.head_examples or len(features)
     return features.rows(class_balanced(features.classes, count, np.random.default_rng(recipe.seed)))
+
+
+class Batches:
+    """Shuffled batches of all the tasks together, each row through its own task's written weights.
+
+    As with episodes, what a step draws depends on the seed and its number alone, so resuming needs no sampler state.
+    """
+
+    def __init__(self, learner: Learner, tasks: Tasks, written: Mapping[str | None, Tensor], recipe: Recipe) -> None:
+        self._learner, self._seed, self._size = learner, recipe.seed, recipe.batch_size
+        self._weights = [{WRITTEN: written[name]} if name in written else {} for name in tasks]
+        self._pooled = pool(list(tasks.values()))
+        self._task_of_row = np.repeat(np.arange(len(tasks)), [len(features) for features in tasks.values()])
+        self.per_epoch = math.ceil(len(self._pooled) / self._size)
+
+    def backward(self, step: int) -> float:
+        epoch, position = divmod(step, self.per_epoch)
+        order = np.random.default_rng([self._seed, epoch]).permutation(len(self._pooled))
+        batch = order[position * self._size :][: self._size]
+        learner, team = self._learner, self._learner.encoder.hardware.team
+        # A loss that compares rows needs them together, so then the leader takes the whole batch.
+        own = batch[: len(batch) * team.leads] if learner.task.couples_rows else batch[team.rank :: team.size]
+        seed_dropout(self._seed, step, 1 + team.rank)
+        total = 0.0
+        for task, weights in enumerate(self._weights):
+            for share in learner.loss_shares(self._pooled.rows(own[self._task_of_row[own] == task]), weights):
+                loss = share / len(batch)
+                loss.backward()
+                total += loss.item()
+        return total

@@ -6,12 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from robustqa.api.loading import load_model
-from robustqa.api.logs import job
-from robustqa.api.recipes import for_model, resolve
+from robustqa.api import for_model, job, load_model, resolve
 from robustqa.api.settings import FewShotSettings, Folder
-from robustqa.data.files.json_files import write_json
-from robustqa.data.files.writing import require_writable
+from robustqa.data import require_writable, write_json
 from robustqa.errors import InputError, missing_extra
 from robustqa.reports.tables import table
 from robustqa.tasks.classification.splits import read_eval, read_split, task_folder
@@ -21,8 +18,6 @@ _DATASETS = {"books": "rating_books", "kitchen": "rating_kitchen"}
 
 
 class AnalyseSettings(FewShotSettings):
-    title = "Data and output"
-
     triplet_weights: list[Annotated[float, Field(ge=0, le=1)]] = Field(default_factory=lambda: [0.0, 0.5])
     """One classifier is fitted with each."""
     output: Folder = Path("save/analysis.png")
@@ -42,7 +37,7 @@ def analyse(**flags: Any) -> str:
     for path in (settings.output, settings.output.with_suffix(".json")):
         require_writable(path, "--output")
 
-    from robustqa.tasks.classification.analysis import encode_after_fitting
+    from robustqa.tasks.classification.few_shot import encode_after_fitting
 
     panels, figures = {}, {}
     for weight in settings.triplet_weights:

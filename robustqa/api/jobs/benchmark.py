@@ -8,14 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field, PositiveInt
 from tqdm import tqdm
 
-from robustqa.api.loading import load_model
-from robustqa.api.logs import job
-from robustqa.api.recipes import for_model, resolve
+from robustqa.api import for_model, job, load_model, resolve
 from robustqa.api.settings import FewShotSettings, Folder, ModelName, Names
-from robustqa.data.files.writing import require_writable
+from robustqa.data import require_writable
 from robustqa.errors import InputError
-from robustqa.reports.few_shot_results import Fit, Method, Results
-from robustqa.reports.few_shot_tables import few_shot_tables
+from robustqa.reports.few_shot import Fit, Method, Results, few_shot_tables
 from robustqa.tasks.classification.examples import TextExample
 from robustqa.tasks.classification.splits import BENCHMARK_TASKS, read_eval, read_split, task_folder
 from robustqa.tasks.spec import ENCODER
@@ -32,8 +29,6 @@ PLAIN_FINETUNING: dict[str, Any] = {"mode": "baseline", "batch_size": 10, "lr": 
 
 
 class BenchmarkSettings(FewShotSettings):
-    title = "Data and output"
-
     tasks: Names | None = None
     """Folders in --data-dir (default: the eleven benchmark tasks)."""
     shots: list[PositiveInt] = Field([4, 8, 16])
@@ -67,9 +62,8 @@ def benchmark(**flags: Any) -> str:
         default = (path.parent if path.name == CHECKPOINT_FOLDER else path).name if kind == "ours" else kind
         name = settings.name if settings.name and (kind == "ours" or len(methods) == 1) else default
         method, learner, decisive = _build(kind, settings)
-        results.declare(
-            Method(method=name, settings=decisive, hardware=str(learner.encoder.hardware) if learner else "")
-        )
+        hardware = str(learner.encoder.hardware) if learner else ""
+        results.declare(Method(method=name, settings=decisive, hardware=hardware))
         done = {fit.cell for fit in results.fits if fit.method == name}
         left = [cell for cell in splits if (*cell, len(queries[cell[0]])) not in done]
         for number, (task, shots, split) in enumerate(tqdm(left, desc=name, unit="fit", smoothing=0)):
@@ -122,8 +116,5 @@ def _build(kind: str, settings: BenchmarkSettings) -> tuple["few_shot.Method", "
     decisive |= {name: value for name, value in learner.task.saved_options().items() if name != "labels"}
     if kind == "frozen":
         return few_shot.frozen(learner), learner, decisive
-    return (
-        few_shot.adapted(learner, recipe_for),
-        learner,
-        decisive | recipe_for(1).model_dump(include=set(Recipe.model_fields)),
-    )
+    decisive |= recipe_for(1).model_dump(include=set(Recipe.model_fields))
+    return few_shot.adapted(learner, recipe_for), learner, decisive

@@ -8,10 +8,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from robustqa.api.logs import job
-from robustqa.api.recipes import resolve
+from robustqa.api import job, resolve
 from robustqa.api.settings import Folder, JobSettings
-from robustqa.data.files.writing import require_writable, staged
+from robustqa.data import require_writable, staged
 from robustqa.errors import InputError, missing_extra
 from robustqa.reports.comparison import comparison_table
 
@@ -19,8 +18,6 @@ log = logging.getLogger(__name__)
 
 
 class CompareSettings(JobSettings):
-    title = "Data and output"
-
     runs: Annotated[list[Folder], Field(min_length=1)]
     """Run folders. The first is the reference."""
     output: Folder = Path("comparison.html")

@@ -4,15 +4,12 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Literal
 
-from robustqa.api.logs import job
-from robustqa.api.recipes import resolve
+from robustqa.api import job, resolve
 from robustqa.api.settings import Folder, JobSettings
 from robustqa.settings import Seed
 
 
 class DownloadSettings(JobSettings):
-    title = "Data and output"
-
     task: Literal["qa", "classification"] = "qa"
     """Whose data to fetch."""
     data_dir: Folder = Path("datasets")

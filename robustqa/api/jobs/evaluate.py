@@ -13,28 +13,15 @@ from typing import Any
 
 from pydantic import Field, PositiveInt
 
-from robustqa.api.loading import load_trained
-from robustqa.api.logs import file_log, job
-from robustqa.api.recipes import resolve
+from robustqa.api import file_log, job, load_trained, resolve
 from robustqa.api.settings import DataSettings, Folder
-from robustqa.data.examples import Example
-from robustqa.data.files.json_files import write_json
-from robustqa.data.files.predictions import write_submission
-from robustqa.data.files.writing import require_writable
-from robustqa.data.folders import (
-    Datasets,
-    dataset_name,
-    read_datasets,
-    require_labels,
-    require_unique_ids,
-    warn_of_overlap,
-)
-from robustqa.data.tables.layout import Layout
+from robustqa.data import Datasets, Example, Layout, require_writable, write_json, write_submission
+from robustqa.data.folders import dataset_name, read_datasets, require_labels, require_unique_ids, warn_of_overlap
 from robustqa.errors import InputError
 from robustqa.reports.tables import scores_table
 from robustqa.training.models.source import locate_model
 from robustqa.training.runs.folder import RunFolder
-from robustqa.training.runs.scores import Scores
+from robustqa.training.runs.records import Scores
 
 log = logging.getLogger(__name__)
 
@@ -46,8 +33,6 @@ STARTER_FLAGS = {
 
 
 class EvaluateSettings(DataSettings):
-    title = "Data and output"
-
     file: Folder | None = None
     """One file to evaluate, in place of --eval-dir."""
     batch_size: PositiveInt | None = None
@@ -55,9 +40,7 @@ class EvaluateSettings(DataSettings):
     as_json: bool = Field(False, validation_alias="json")
     """Print only the scores, as JSON."""
 
-    @property
-    def stages(self) -> tuple[str, ...]:
-        return ("evaluate",)
+    stages = ("evaluate",)
 
     @property
     def eval_folder(self) -> Path:
@@ -84,12 +67,8 @@ def evaluate(file: str | os.PathLike[str] | None = None, **flags: Any) -> Evalua
     source = locate_model(settings.model or settings.save_dir, settings.task)
     _warn_of_leakage(settings, Path(source), datasets)
     split = "validation" if _has_labels(datasets) else "test"
-    submission, scores_file, log_file = (
-        settings.save_dir / name
-        for name in (f"{split}_{settings.sub_file}", f"scores_{split}.json", f"log_{split}.txt")
-    )
-    for path in (submission, scores_file, log_file):
-        require_writable(path)
+    names = f"{split}_{settings.sub_file}", f"scores_{split}.json", f"log_{split}.txt"
+    submission, scores_file, log_file = (require_writable(settings.save_dir / name) for name in names)
     learner = load_trained(settings.model_copy(update={"model": source}), together=True)
     learner.encoder.rows_per_pass = settings.batch_size or learner.encoder.rows_per_pass
 
@@ -115,9 +94,8 @@ def evaluate(file: str | os.PathLike[str] | None = None, **flags: Any) -> Evalua
     nulls = dict.fromkeys(task.metrics)
     each = {name: {**(scores.datasets[name] if scores else nulls), "n": len(own)} for name, own in datasets.items()}
     as_json = json.dumps({**(scores.pooled if scores else nulls), "datasets": each})
-    return Evaluation(
-        scores, predictions, as_json if settings.as_json else scores_table({title: scores}) if scores else ""
-    )
+    text = scores_table({title: scores}) if scores else ""
+    return Evaluation(scores, predictions, as_json if settings.as_json else text)
 
 
 def read_to_evaluate(settings: EvaluateSettings) -> Datasets[Example]:

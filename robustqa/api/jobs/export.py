@@ -2,17 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from importlib.resources import files
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
-from robustqa.api.loading import load_trained
-from robustqa.api.logs import job
-from robustqa.api.recipes import resolve
+from robustqa.api import job, load_trained, resolve
 from robustqa.api.settings import Folder, ModelName, ModelSettings
-from robustqa.data.files.writing import require_writable, staged_into
-from robustqa.data.tables.layout import Layout
+from robustqa.data import SAMPLE, Layout, require_writable, staged_into
 from robustqa.errors import InputError, missing_extra
 
 CHECKED_EXAMPLES = 64
@@ -22,8 +18,6 @@ _SAMPLE = Layout(question_column="question", context_column="context", text_colu
 
 
 class ExportSettings(ModelSettings):
-    title = "Data and output"
-
     model: ModelName
     """A checkpoint, a run folder or a hub name."""
     output: Folder = Path("exported")
@@ -47,9 +41,7 @@ def export(file: str | os.PathLike[str] | None = None, **flags: Any) -> str:
     if existing := [name for name in wanted if (output / name).exists()]:
         raise InputError(f"{output / existing[0]}: already exists; choose another --output")
     layout = settings if settings.file else _SAMPLE
-    table = settings.spec.open(
-        settings.file or str(files("robustqa.data") / "sample/indomain_val/almanac.json"), layout
-    )
+    table = settings.spec.open(settings.file or SAMPLE / "indomain_val" / "almanac.json", layout)
     examples = list(islice(settings.spec.stream(table, layout, "ignored"), CHECKED_EXAMPLES))
     learner = load_trained(settings, settings.dataset)
 
@@ -58,21 +50,12 @@ def export(file: str | os.PathLike[str] | None = None, **flags: Any) -> str:
 
     obstacles |= {} if as_stock_model(learner) else {"transformers": _NO_STOCK}
     _require_one(wanted, obstacles)
-    lines, features = (
-        [f"{name}: not written: {obstacles[name]}" for name in wanted if name in obstacles],
-        learner.task.features(examples),
-    )
+    lines = [f"{name}: not written: {obstacles[name]}" for name in wanted if name in obstacles]
     with staged_into(output) as staging:  # all formats arrive together, so an export that is killed can be run again
         for name in (name for name in wanted if name not in obstacles):
-            if name == "onnx":
-                exported = export_onnx(learner, staging / name, features.rows([0, len(features) - 1]), settings.dataset)
-            else:
-                exported = export_stock(learner, staging / name)
-            found = check(learner, exported, examples, settings.dataset)
-            lines.append(
-                f"{name}: {output / name}. {found.same} of {found.examples} answers agree with the original's, "
-                f"and logits within {found.largest_difference:.1e}"
-            )
+            folder, dataset = staging / name, settings.dataset
+            run = export_onnx(learner, folder, examples, dataset) if name == "onnx" else export_stock(learner, folder)
+            lines.append(f"{name}: {output / name}. {check(learner, run, examples, dataset)}")
     if learner.task.without_reranking():
         lines.append("An export has no answer style, so some answers differ. `finetune --answer-style off` fits none.")
     return "\n".join(lines)

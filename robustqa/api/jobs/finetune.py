@@ -7,21 +7,20 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
+from robustqa.api import for_model, job, load_model
 from robustqa.api.jobs.train import train_on_folders
-from robustqa.api.loading import load_model
-from robustqa.api.logs import job
-from robustqa.api.recipes import for_model
 from robustqa.api.runs import Run, TrainSettings, carry_out, open_run
 from robustqa.api.settings import AdaptSettings, Folder
-from robustqa.data.examples import Example
-from robustqa.data.files.writing import require_writable
-from robustqa.data.folders import dataset_name
+from robustqa.data import Example, dataset_name, require_writable
 from robustqa.errors import InputError
-from robustqa.training.runs.folder import Progress, RunFolder, Validation
+from robustqa.settings import flag_name
+from robustqa.training.runs.folder import RunFolder
+from robustqa.training.runs.records import Progress, Validation
 
 if TYPE_CHECKING:
     from robustqa.meta.learner import Learner
@@ -29,13 +28,11 @@ if TYPE_CHECKING:
 
 
 class FinetuneSettings(AdaptSettings, TrainSettings):
-    title = "Data and output"
-
     file: Folder | None = None
     """Labelled examples in any supported format. Without it, the data is in folders."""
 
     @property
-    def stages(self) -> tuple[str, ...]:
+    def stages(self) -> tuple[str, ...]:  # type: ignore[override]
         return ("finetune", "adapt") if self.file else ("finetune",)
 
 
@@ -52,7 +49,7 @@ def _start(settings: FinetuneSettings, folder: RunFolder | None) -> Run:
             raise InputError("--time-budget and --no-check: only with a FILE; --max-steps shortens any run")
         return train_on_folders(settings, folder)
     if folder is None and (clash := sorted({"train_dir", "val_dir", "train_datasets"} & settings.given.keys())):
-        raise InputError(f"--{clash[0].replace('_', '-')}: not with a FILE, which holds all the data")
+        raise InputError(f"{flag_name(clash[0])}: not with a FILE, which holds all the data")
     if folder and folder.finished:
         run = Run(folder.path)
     else:
@@ -64,23 +61,19 @@ def _start(settings: FinetuneSettings, folder: RunFolder | None) -> Run:
         if "run_name" not in settings.given:
             settings = settings.model_copy(update={"run_name": name.lstrip(".") or "adapted"})
         with open_run(settings, learner, folder) as folder:
-            run = _adapt(learner, name, examples, settings, folder, started)
+            run = _adapt(learner, examples, settings, folder, started)
     usage = f"Model: {run.checkpoint}\nUse it with: robustqa predict --model {shlex.quote(str(run.path))} FILE"
     return replace(run, report=f"{run.report}\n{usage}")
 
 
 def _adapt(
-    learner: "Learner",
-    name: str,
-    examples: Sequence[Example],
-    settings: FinetuneSettings,
-    folder: RunFolder,
-    started: float,
+    learner: "Learner", examples: Sequence[Example], settings: FinetuneSettings, folder: RunFolder, started: float
 ) -> Run:
-    from robustqa.api.adapting import adapt
+    from robustqa.api.model import adapt
     from robustqa.training.checkpoint import save_learner
     from robustqa.training.runs.recorder import Recorder, as_metrics, summarise
 
+    name = dataset_name(Path(settings.file or ""))
     with closing(Recorder(folder)) as recorder, tqdm(desc="training on all", unit="step", leave=False, delay=1) as bar:
 
         def after_step(trainer: "Trainer", loss: float) -> None:
@@ -88,7 +81,7 @@ def _adapt(
             bar.total = trainer.total_steps
             bar.update()
 
-        steps, verdict = adapt(learner, name, examples, settings, started, after_step)
+        steps, verdict = adapt(learner, name, examples, settings, started, after_step=after_step)
         folder.replace_checkpoint(partial(save_learner, learner, only_changes=settings.only_changes))
         saved = f"The saved model has had {steps} training steps on all {len(examples)} examples."
         if not steps and settings.time_budget and settings.max_steps != 0:
@@ -97,10 +90,8 @@ def _adapt(
             folder.finish(None)
             return Run(folder.path, saved + " None could be held out, so there are no scores." * settings.check)
         trial, seconds = verdict.trial, time.monotonic() - started
-        first, last = (
-            Validation(step=0, scores=verdict.scores[0]),
-            Validation(step=steps or trial.steps or 1, scores=verdict.scores[1]),
-        )
+        first = Validation(step=0, scores=verdict.scores[0])
+        last = Validation(step=steps or max(*trial.steps, 1), scores=verdict.scores[1])
         for validation in (first, last):
             recorder.scalars(validation.step, seconds, as_metrics(validation.scores))
     progress = Progress(seconds=seconds, first=first, last=last, best=first if verdict.keeps_start else last)

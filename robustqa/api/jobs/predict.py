@@ -11,16 +11,10 @@ from typing import Any, BinaryIO, TextIO
 from pydantic import PositiveInt
 from tqdm import tqdm
 
-from robustqa.api.loading import load_trained
-from robustqa.api.logs import job
-from robustqa.api.recipes import resolve
+from robustqa.api import job, load_trained, resolve
 from robustqa.api.settings import Folder, InferenceSettings
-from robustqa.data.examples import Example
-from robustqa.data.files.limits import require_size
+from robustqa.data import Example, Table, TextFile, note_inputs, require_size, require_writable, table_of_mappings
 from robustqa.data.files.predictions import write_json_lines, write_predictions
-from robustqa.data.files.text_files import TextFile
-from robustqa.data.files.writing import note_inputs, require_writable
-from robustqa.data.tables.table import Table, table_of_mappings
 from robustqa.errors import InputError
 from robustqa.training.models.source import locate_model
 
@@ -29,8 +23,6 @@ Lines = list[dict[str, Any]]
 
 
 class PredictSettings(InferenceSettings):
-    title = "Data and output"
-
     file: Folder | None = None
     """Examples in any supported format (default, or -: standard input)."""
     question: str | None = None
@@ -50,9 +42,7 @@ class PredictSettings(InferenceSettings):
     output: Folder | None = None
     """Write to this file, and as CSV if its name ends in .csv."""
 
-    @property
-    def stages(self) -> tuple[str, ...]:
-        return ("predict",)
+    stages = ("predict",)
 
 
 @job()

@@ -3,13 +3,9 @@
 import logging
 from typing import Any
 
-from robustqa.api.loading import load_model
-from robustqa.api.logs import job
-from robustqa.api.recipes import apply_recipe, for_model
+from robustqa.api import apply_recipe, for_model, job, load_model
 from robustqa.api.runs import Run, TrainSettings, carry_out, open_run
-from robustqa.data.examples import Example
-from robustqa.data.files.writing import require_writable
-from robustqa.data.folders import Datasets, require_labels, warn_of_overlap
+from robustqa.data import Datasets, Example, require_labels, require_writable, warn_of_overlap
 from robustqa.errors import InputError
 from robustqa.reports.tables import scores_table
 from robustqa.training.runs.folder import RunFolder
@@ -25,9 +21,8 @@ def train(**flags: Any) -> Run:
 
 def read_to_train(settings: TrainSettings) -> tuple[Datasets[Example], Datasets[Example]]:
     """The training and the validation data."""
-    training, validation = (
-        settings.read_folder(folder, settings.train_datasets) for folder in (settings.train_folder, settings.val_folder)
-    )
+    training = settings.read_folder(settings.train_folder, settings.train_datasets)
+    validation = settings.read_folder(settings.val_folder, settings.train_datasets)
     require_labels(settings.train_folder, training, "training needs labels")
     require_labels(settings.val_folder, validation, "validation needs labels")
     groups = {name: {example.group for example in examples if example.teachable} for name, examples in training.items()}
@@ -49,9 +44,8 @@ def train_on_folders(settings: TrainSettings, folder: RunFolder | None) -> Run:
     summary = folder.summary()
     first, last, best = summary.first, summary.last, summary.best
     columns = {"step 0": first.scores, f"last: step {last.step}": last.scores, f"best: step {best.step}": best.scores}
-    return Run(
-        folder.path, f"Validation, {settings.method}:\n{scores_table(columns)}\nBest checkpoint: {folder.checkpoint}"
-    )
+    report = f"Validation, {settings.method}:\n{scores_table(columns)}\nBest checkpoint: {folder.checkpoint}"
+    return Run(folder.path, report)
 
 
 def _train(settings: TrainSettings, folder: RunFolder | None) -> RunFolder:

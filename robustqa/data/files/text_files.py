@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import IO, Any
 
 from robustqa.data.files.limits import MAX_LINE_CHARACTERS, read_bytes, require_size
-from robustqa.data.files.writing import note_inputs
 from robustqa.errors import InputError, first_line
 
 _BOM = "\ufeff"
@@ -24,14 +23,14 @@ class TextFile:
 
     @classmethod
     def open(cls, path: Path, gzipped: bool, encoding: str | None = None) -> "TextFile":
-        note_inputs(path)
+        content = read_bytes(path, 0 if gzipped or encoding else -1)
         if gzipped:
             _check_archive(path)
         elif encoding is None:
             from charset_normalizer import from_bytes  # slow to import
 
             # With one byte to judge by and no threshold, its only test is whether the file decodes.
-            matches = from_bytes(read_bytes(path), 1, 1, math.inf, _ENCODINGS, preemptive_behaviour=False)
+            matches = from_bytes(content, 1, 1, math.inf, _ENCODINGS, preemptive_behaviour=False)
             encoding = min((name for match in matches for name in match.could_be_from_charset), key=_ENCODINGS.index)
         return cls(path, encoding or "utf-8", gzipped)
 

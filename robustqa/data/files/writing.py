@@ -29,7 +29,7 @@ def note_inputs(*sources: Path | int) -> None:
         known.update(sources)
 
 
-def require_writable(path: Path, flag: str = "", folder: bool = False) -> None:
+def require_writable(path: Path, flag: str = "", folder: bool = False) -> Path:
     """Jobs call this between reading their input and loading a model, so that no work is lost."""
     named = f"{flag} {path}".lstrip()
     if path.is_dir() and not folder:
@@ -41,6 +41,7 @@ def require_writable(path: Path, flag: str = "", folder: bool = False) -> None:
     nearest = next(place for place in [path] * folder + [*path.resolve().parents] if place.exists())
     if not _is_device(path) and not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f"{named}: {nearest} is not a folder that can be written to")
+    return path
 
 
 @contextmanager

@@ -44,7 +44,7 @@ def read_workbook(path: Path, is_header: IsHeader, sheet: str | None) -> Table:
     with _reading(path, "xlsx"), zipfile.ZipFile(path) as archive:
         require_size(path, sum(member.file_size for member in archive.infolist()), decompressed=True)
     with _workbook(path) as book:
-        names = [held.title for held in book.worksheets]
+        names = [each.title for each in book.worksheets]
     if not names or sheet not in (None, *names):
         raise InputError(f"{path}: no sheet {sheet!r}; the sheets are {', '.join(names)}")
     headers = {

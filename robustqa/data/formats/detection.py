@@ -6,12 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from robustqa.data.files.json_files import parse_json
+from robustqa.data.files.json_files import parse_json, validated
 from robustqa.data.files.limits import read_bytes
 from robustqa.data.files.text_files import TextFile
 from robustqa.data.formats.binary import read_parquet, read_workbook
 from robustqa.data.formats.delimited import read_delimited
-from robustqa.data.formats.squad import squad_rows
 from robustqa.data.tables.layout import Layout
 from robustqa.data.tables.table import IsHeader, Table, rows_of_columns, table_of_mappings
 from robustqa.errors import InputError
@@ -64,8 +63,10 @@ def _read_json(file: TextFile, start: str) -> Table:
     if not isinstance(rows, list):
         raise InputError(f"{source}: data: expected a list of articles or of examples")
     if any(isinstance(row, dict) and "paragraphs" in row for row in rows):
-        questions = list(squad_rows(source, {"data": rows}))
-        return table_of_mappings(source, lambda: questions)
+        found = [isinstance(row, dict) and row.get("paragraphs") for row in rows]
+        articles = enumerate(validated(found, list[list[Any]], f"{source}: data"))
+        paragraphs = [(f"data[{at}].paragraphs[{n}]", row) for at, one in articles for n, row in enumerate(one)]
+        return table_of_mappings(source, lambda: paragraphs)
     return table_of_mappings(source, lambda: ((f"row {number}", row) for number, row in enumerate(rows, 1)), None)
 
 

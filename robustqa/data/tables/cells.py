@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from robustqa.data.files.limits import MAX_TEXT_CHARACTERS
@@ -9,7 +10,7 @@ from robustqa.data.tables.table import Record, Table, is_blank
 
 log = logging.getLogger(__name__)
 
-E = TypeVar("E")
+T = TypeVar("T")
 _FAULTS_NAMED = 10
 
 
@@ -41,8 +42,8 @@ def example_id(record: Record, column: str | None, index: int) -> str:
 
 
 def convert(
-    table: Table, records: Iterable[Record], to_example: Callable[[Record, int], E], skip_faults: bool = False
-) -> Iterator[E]:
+    table: Table, records: Iterable[Record], to_example: Callable[[Record, int], T], skip_faults: bool = False
+) -> Iterator[T]:
     """Faulty rows are an error, raised after the last row; or with `skip_faults` a warning that lists every one."""
     faults: dict[str, list[str]] = {}
     usable = 0
@@ -73,8 +74,4 @@ def convert(
 
 def no_examples(table: Table) -> Iterator[Any]:
     """For a table with no columns: an empty batch gives nothing, and anything else an error."""
-
-    def refuse(record: Record, index: int) -> None:
-        raise ValueError("no fields")
-
-    return convert(table, table.records(), refuse)
+    return convert(table, (replace(row, fault=row.fault or "no fields") for row in table.records()), lambda *_: None)

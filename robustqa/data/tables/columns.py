@@ -17,14 +17,9 @@ _NAMES = {
     "text": ["text sentence sentence1", "review message utterance content comment tweet body", "question query", "v2"],
     "label": ["gold_label", "label labels", "class category intent sentiment target is_duplicate quality", "v1"],
 }
-_PAIRS = [
-    *((f"{stem}1", f"{stem}2") for stem in ("sentence", "sentence_", "question", "question_", "text", "text_")),
-    ("premise", "hypothesis"),
-    ("#1_string", "#2_string"),
-    ("question", "sentence"),
-    ("text_a", "text_b"),
-    ("text", "text_pair"),
-]
+_PAIRS = [(f"{stem}1", f"{stem}2") for stem in ("sentence", "sentence_", "question", "question_", "text", "text_")]
+_PAIRS += [("premise", "hypothesis"), ("#1_string", "#2_string"), ("question", "sentence")]
+_PAIRS += [("text_a", "text_b"), ("text", "text_pair")]
 
 
 def _plain(name: str) -> str:

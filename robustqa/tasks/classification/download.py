@@ -8,24 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from robustqa.data.files.fetching import fetch, require_new
-from robustqa.data.files.limits import require_size
-from robustqa.data.files.writing import staged_into
+from robustqa.data import Layout, fetch, pair_columns, require_new, require_size, staged_into
 from robustqa.errors import InputError, reported_as
+from robustqa.tasks.classification.spec import GLUE
 
 log = logging.getLogger(__name__)
 
 FOLDERS = ("glue_train", "glue_val", "leopard")
-_TEXT_COLUMNS = {
-    "mnli": ("premise", "hypothesis"),
-    "mnli_mismatched": ("premise", "hypothesis"),
-    "mrpc": ("sentence1", "sentence2"),
-    "qnli": ("question", "sentence"),
-    "qqp": ("question1", "question2"),
-    "rte": ("sentence1", "sentence2"),
-    "snli": ("premise", "hypothesis"),
-    "sst2": ("sentence",),
-}
 _SPLIT_FILE = re.compile(r"\w+_(train_\d+_\d+|eval)\.json")
 
 
@@ -36,11 +25,11 @@ def download(
     require_new([data_dir / name for name in FOLDERS], overwrite)
     with staged_into(data_dir) as staging:
         _fetch_splits(leopard_url, staging)
-        for name in _TEXT_COLUMNS:
+        for name in GLUE.split(","):
             for folder, rows in zip(FOLDERS, _load(name, glue_source, snli_source, seed), strict=False):
                 (staging / folder).mkdir(exist_ok=True)
                 with (staging / folder / f"{name}.jsonl").open("w", encoding="utf-8") as file:
-                    file.writelines(json.dumps(row) + "\n" for row in _usable(f"{folder}/{name}", rows, name))
+                    file.writelines(json.dumps(row) + "\n" for row in _usable(f"{folder}/{name}", rows))
     return f"GLUE and SNLI are in {data_dir}/glue_train and glue_val, and LEOPARD's splits in leopard."
 
 
@@ -57,10 +46,11 @@ def _load(name: str, glue: str, snli: str, seed: int) -> tuple[Any, Any]:
         return splits["train"], splits["validation_matched" if name == "mnli" else "validation"]
 
 
-def _usable(title: str, rows: Any, name: str) -> Iterator[dict[str, Any]]:
+def _usable(title: str, rows: Any) -> Iterator[dict[str, Any]]:
     label_names, kept = getattr(rows.features["label"], "names", None), 0
+    columns = pair_columns(rows.column_names, Layout()) or ("sentence",)
     for row in rows:
-        texts = [row[column] for column in _TEXT_COLUMNS[name]]
+        texts = [row[column] for column in columns]
         if row["label"] >= 0 and all(text and text.strip() for text in texts):
             kept += 1
             label = label_names[row["label"]] if label_names else str(row["label"])

@@ -16,14 +16,11 @@ _TWINS = frozenset({"mnli", "mnli_mismatched"})
 
 def class_pair_task(datasets: Tasks, rng: np.random.Generator) -> Features[TextRow]:
     """Two classes of one dataset, drawn in proportion to the square root of their joint size."""
-    pairs = [
-        (features, (first, second), int(size + other_size))
-        for features in datasets.values()
-        for (first, size), (second, other_size) in combinations(
-            zip(*np.unique(features.classes, return_counts=True), strict=True), 2
-        )
-        if size + other_size > 2  # one example of each leaves none for the query
-    ]
+    pairs = []
+    for features in datasets.values():
+        sizes = dict(zip(*np.unique(features.classes, return_counts=True), strict=True))
+        pairs += [(features, pair, int(sizes[pair[0]] + sizes[pair[1]])) for pair in combinations(sizes, 2)]
+    pairs = [pair for pair in pairs if pair[2] > 2]  # one example of each leaves none for the query
     if not pairs:
         raise InputError("episodes need a class with two or more examples; try --update adamw")
     features, classes, _ = pairs[draw_tasks([size for _, _, size in pairs], 1, rng)[0]]
@@ -46,7 +43,5 @@ def association_task(datasets: Tasks, count: int, rng: np.random.Generator) -> F
 
 def _relabelled(features: Features[TextRow], label: int) -> Features[TextRow]:
     return replace(
-        features,
-        fetch=lambda index: replace(features.fetch(index), label=label),
-        classes=np.full(len(features), label),
+        features, fetch=lambda index: replace(features.fetch(index), label=label), classes=np.full(len(features), label)
     )

@@ -1,21 +1,24 @@
 """A text or a pair of texts, and its label."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 
-from robustqa.data.examples import fingerprint
+from robustqa.data import Example, fingerprint
 
 Label = str | int | float | bool
 
 
 @dataclass(frozen=True, slots=True)
-class TextExample:
+class TextExample(Example):
     """A text, or a pair of texts, to classify."""
 
     id: str
     first: str
     second: str | None = None
     label: Label | None = None
+
+    @property
+    def texts(self) -> str | tuple[str, str]:
+        return self.first if self.second is None else (self.first, self.second)
 
     @property
     def group(self) -> int:
@@ -26,13 +29,5 @@ class TextExample:
         return self.label is not None
 
     @property
-    def teachable(self) -> bool:
-        return self.labelled
-
-    @property
     def stratum(self) -> str:
         return str(self.label)
-
-    @property
-    def parts(self) -> dict[str, Hashable]:
-        return {"text": self.group}

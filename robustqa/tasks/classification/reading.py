@@ -32,10 +32,8 @@ def read_texts(table: Table, layout: Layout, labels: Labels) -> list[TextExample
 def texts_in(table: Table, layout: Layout, labels: Labels) -> Iterator[TextExample]:
     if not table.columns:
         return no_examples(table)
-    first, second = pair_columns(table.columns, layout) or (
-        required_column(table, "text", layout),
-        optional_column(table, "pair", layout),
-    )
+    pair = pair_columns(table.columns, layout)
+    first, second = pair or (required_column(table, "text", layout), optional_column(table, "pair", layout))
     id_column, label = optional_column(table, "id", layout), None
     if labels != "ignored":
         label = (required_column if labels == "required" else optional_column)(table, "label", layout)
@@ -68,9 +66,8 @@ def examples_from_texts(texts: Any, labels: Any = None) -> list[TextExample]:
         if len(parts) not in (1, 2):
             raise ValueError(f"expected a text or a pair of texts, not {len(parts)} values")
         first, *second = (filled_text(part, "text") for part in parts)
-        return TextExample(
-            str(index), first, next(iter(second), None), None if values is None else _label(values[index])
-        )
+        label = None if values is None else _label(values[index])
+        return TextExample(str(index), first, next(iter(second), None), label)
 
     records = [Record(f"row {index}", {}) for index in range(len(items))]
     return list(convert(Table("", [], records.__iter__), records, to_example))
@@ -103,7 +100,4 @@ def _label(cell: Any, strip: bool = False) -> Label:
 def _one_spelling(examples: list[TextExample]) -> list[TextExample]:
     """In a file, 1 and "1" are one class."""
     first: dict[str, Label | None] = {}
-    return [
-        replace(example, label=first.setdefault(str(example.label), example.label)) if example.labelled else example
-        for example in examples
-    ]
+    return [replace(each, label=first.setdefault(str(each.label), each.label)) for each in examples]

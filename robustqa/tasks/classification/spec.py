@@ -1,10 +1,42 @@
-"""Classification's defaults and presets. Imports no torch."""
+"""Classification's settings, defaults and presets. Imports no torch."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
 
-from robustqa.tasks.classification.options import ClassificationOptions
-from robustqa.tasks.classification.reading import holds_texts, read_texts, texts_in
-from robustqa.tasks.spec import ENCODER, FULL_SCALE, SHARED_PRESETS, TOP_TWO_LAYERS, Preset, Spec
+from pydantic import Field
+
+from robustqa.errors import InputError
+from robustqa.tasks.classification.reading import holds_texts, read_texts, require_two_classes, texts_in
+from robustqa.tasks.spec import ENCODER, FULL_SCALE, SHARED_PRESETS, TOP_TWO_LAYERS, Options, Preset, Spec
+from robustqa.training.settings import Recipe
+
+MAX_LENGTH = 128
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class ClassificationOptions(Options):
+    title = "Classification"
+
+    text_vector: Literal["mean", "balanced", "cls"] | None = None
+    """The mean of the tokens, the mean of a pair's two means, or [CLS] (default: the checkpoint's,
+    else balanced)."""
+    triplet_weight: Share | None = None
+    """The triplet loss's share of the mixed loss (default: the checkpoint's, else 0)."""
+    association_share: Share = 0
+    """The share of episodes that ask which dataset a text is from."""
+    association_datasets: Annotated[int, Field(ge=2)] = 2
+    """The datasets in such an episode."""
+    head_form: Literal["rows", "prototypes"] | None = None
+    """Whether the generator writes the head's rows, or class centres to measure distances to
+    (default: the checkpoint's, else rows)."""
+    plain_head_start: Literal["random", "logistic"] = "random"
+    """In baseline mode, start a new output layer at random, or as a logistic regression."""
+
+    def check_training(self, source: str, examples: Sequence[Any], recipe: Recipe) -> None:
+        require_two_classes(source, examples)
+        if recipe.episodic and self.association_share and recipe.mode != "multi":
+            raise InputError("association tasks need --mode multi; or pass --association-share 0")
+
 
 GLUE = "mnli,mnli_mismatched,mrpc,qnli,qqp,rte,snli,sst2"
 _SENTENCE = {"model": "sentence-transformers/distilbert-base-nli-stsb-mean-tokens"}

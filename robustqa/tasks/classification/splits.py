@@ -15,9 +15,7 @@ BENCHMARK_TASKS = (
 
 def task_folder(data_dir: Path, task: str) -> Path:
     if not (data_dir / task).is_dir():
-        raise InputError(
-            f"{data_dir / task}: no such task; `robustqa download --task classification` fetches the splits"
-        )
+        raise InputError(f"{data_dir / task}: no such task; `robustqa download --task classification` fetches them")
     return data_dir / task
 
 

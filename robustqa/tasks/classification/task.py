@@ -12,18 +12,17 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import PreTrainedTokenizerBase
 
-from robustqa.data.examples import Case
-from robustqa.data.files.json_files import validated
+from robustqa.data import Case, validated
 from robustqa.encoder.pooling import WholeRow
+from robustqa.encoder.pretrained import text_only_tokenizer
 from robustqa.heads.forms import Prototypes, Rows
-from robustqa.heads.head import Output
-from robustqa.heads.logistic import fit_logistic
+from robustqa.heads.head import Output, fit_logistic
 from robustqa.meta.features import NO_CLASS, Features, Tasks
 from robustqa.meta.task import Prediction, RowsAndLogits, Task
 from robustqa.tasks.classification.episodes import association_task, class_pair_task
 from robustqa.tasks.classification.examples import Label, TextExample
-from robustqa.tasks.classification.options import MAX_LENGTH, ClassificationOptions
-from robustqa.tasks.classification.rows import RowMaker, TextRow
+from robustqa.tasks.classification.rows import TextRow, text_rows
+from robustqa.tasks.classification.spec import MAX_LENGTH, ClassificationOptions
 from robustqa.tasks.classification.triplet import triplet_loss
 
 log = logging.getLogger(__name__)
@@ -56,13 +55,12 @@ class ClassificationTask(Task):
         self.max_length = self.options.length_within(model_max_length, MAX_LENGTH)
         self.pooling, self.couples_rows = WholeRow(self.options.text_vector), bool(self.options.triplet_weight)
         self.form = Prototypes() if self.options.head_form == "prototypes" else Rows()
-        self._row_maker = RowMaker(tokenizer, self.max_length)
+        self._tokenizer = text_only_tokenizer(tokenizer)
+        self._tokenizer.enable_truncation(self.max_length)
 
     def saved_options(self) -> dict[str, Any]:
-        return self.options.model_dump(include=set(_UNSAID)) | {
-            "max_length": self.max_length,
-            "labels": list(self.labels),
-        }
+        options = self.options.model_dump(include=set(_UNSAID))
+        return options | {"max_length": self.max_length, "labels": list(self.labels)}
 
     def choose_outputs(self, examples: Sequence[TextExample], generated: bool) -> bool:
         """A plain layer cannot sit under generated heads, whose classes change with each episode."""
@@ -82,14 +80,13 @@ class ClassificationTask(Task):
     def features(self, examples: Sequence[TextExample], cache: str = "off") -> Features[TextRow]:
         """Never cached: short texts are tokenised as fast as a cache is read."""
         classes = self._classes(examples)
-        unknown = Counter(
-            held.label for held, index in zip(examples, classes, strict=True) if held.labelled and index == NO_CLASS
-        )
+        unknown = Counter(each.label for each, index in zip(examples, classes, strict=True) if index == NO_CLASS)
+        del unknown[None]
         if unknown and self.labels:
             named = ", ".join(map(repr, list(unknown)[:5]))
             log.warning("%d examples count as errors: the model lacks their label, such as %s", unknown.total(), named)
         groups = np.array([example.group for example in examples], dtype=np.int64)
-        rows = self._row_maker.rows(examples, classes)
+        rows = text_rows(self._tokenizer, examples, classes)
         return Features(rows.__getitem__, np.arange(len(rows)), groups, np.array(classes, dtype=int))
 
     def draw_tasks(self, datasets: Tasks, count: int, rng: np.random.Generator) -> list[Features[TextRow]]:
@@ -147,9 +144,7 @@ class ClassificationTask(Task):
 
     def _classes(self, examples: Sequence[TextExample]) -> list[int]:
         """A CSV's "1" stands for a JSON file's 1, unless both are labels."""
-        by_text = {str(label): index for index, label in enumerate(self.labels)}
-        exact: dict[Label | None, int] = {label: index for index, label in enumerate(self.labels)}
-        return [
-            exact.get(held.label, by_text.get(str(held.label), NO_CLASS)) if held.labelled else NO_CLASS
-            for held in examples
-        ]
+        places: dict[Label, int] = {str(label): index for index, label in enumerate(self.labels)}
+        places |= {label: index for index, label in enumerate(self.labels)}
+        labels = (example.label for example in examples)
+        return [NO_CLASS if own is None else places.get(own, places.get(str(own), NO_CLASS)) for own in labels]

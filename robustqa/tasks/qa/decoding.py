@@ -1,4 +1,4 @@
-"""From the logits of a question's windows to its best spans."""
+"""From the logits of a question's windows to its best spans, or to no answer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from robustqa.data.words import splits_word
 from robustqa.encoder.batching import Ints
+from robustqa.tasks.qa.examples import splits_word
 from robustqa.tasks.qa.windows import NO_ANSWER, Window
 
 Floats = NDArray[np.floating]
@@ -60,9 +60,8 @@ def best_spans(
             break
         # Byte-level tokens can share a character, so two token spans can be one span of text.
         start, end = int(offsets[first, 0]), int(offsets[first + extra, 1])
-        spans.setdefault(
-            (start, end), Span(context[start:end], start, end, float(np.exp(values[first, extra] - normaliser)))
-        )
+        score = float(np.exp(values[first, extra] - normaliser))
+        spans.setdefault((start, end), Span(context[start:end], start, end, score))
         values[first, extra] = -np.inf
     return list(spans.values())
 
@@ -107,3 +106,17 @@ def _span_values(window: Window, logits: Floats, longest: int, starter_faults: b
     if starter_faults:
         values[:, 0] = -np.inf  # and it wants the end strictly after the start
     return values
+
+
+def best_threshold(leads: Sequence[float], gains: Sequence[float]) -> float:
+    """The cut with the highest total gain, where a question is answered if its lead is at most the cut.
+
+    `leads` say by how much no answer beats the best span, and `gains` what answering earns over abstaining. Of equal
+    cuts the one nearest zero wins, since that is where training puts it.
+    """
+    if not leads:
+        return 0.0
+    levels, members = np.unique(leads, return_inverse=True)
+    totals = np.append(0, np.bincount(members, weights=gains).cumsum())
+    cuts = np.concatenate([[min(levels[0] - 1, 0)], (levels[:-1] + levels[1:]) / 2, [max(levels[-1] + 1, 0)]])
+    return float(min(cuts[totals >= totals.max() - 1e-9], key=abs))

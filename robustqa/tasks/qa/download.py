@@ -7,13 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from robustqa.data.files.fetching import fetch, require_new
-from robustqa.data.files.json_files import write_json
-from robustqa.data.files.writing import staged_into
-from robustqa.data.formats.detection import open_table
-from robustqa.data.tables.layout import Layout
+from robustqa.data import Layout, fetch, require_new, staged_into, write_json
 from robustqa.tasks.qa.examples import QAExample
 from robustqa.tasks.qa.reading import questions_in
+from robustqa.tasks.qa.spec import QA
 
 log = logging.getLogger(__name__)
 
@@ -45,14 +42,11 @@ SOURCES = (
 def download(data_dir: Path, seed: int, overwrite: bool, base_url: str, **_: Any) -> str:
     """No dataset appears in `data_dir` until all of them are ready. Verified archives are kept for a second try."""
     require_new([data_dir / folder / source.dataset for source in SOURCES for folder in source.folders], overwrite)
-    archives = [
-        fetch(f"{base_url.rstrip('/')}/{name}", data_dir / "mrqa" / name.replace("/", "-"), source.md5)
-        for source in SOURCES
-        for name in [f"{source.remote}.jsonl.gz"]
-    ]
+    names = {f"{source.remote}.jsonl.gz": source.md5 for source in SOURCES}
+    archives = [fetch(f"{base_url.rstrip('/')}/{n}", data_dir / "mrqa" / n.replace("/", "-"), names[n]) for n in names]
     with staged_into(data_dir) as staging:
         for source, archive in zip(SOURCES, archives, strict=True):
-            questions = questions_in(open_table(archive, Layout(), bool), Layout(), skip_faults=True)
+            questions = questions_in(QA.open(archive, Layout()), Layout(), skip_faults=True)
             for folder, examples in _lay_out(source, list(questions), seed):
                 write_squad(staging / folder / source.dataset, examples)
                 log.info("%s/%s: %d questions", folder, source.dataset, len(examples))
@@ -73,17 +67,10 @@ def write_squad(path: Path, examples: Iterable[QAExample]) -> None:
     """An answer that is not in its passage gets the offset -1."""
     questions: dict[str, list[dict[str, Any]]] = {}
     for example in examples:
-        answers = [
-            {"text": answer.text, "answer_start": -1 if answer.start is None else answer.start}
-            for answer in example.answers
-        ]
-        questions.setdefault(example.context, []).append(
-            {"id": example.id, "question": example.question, "answers": answers}
-            | ({"is_impossible": True} if example.impossible else {})
-        )
-    articles = [
-        {"title": context[:50], "paragraphs": [{"context": context, "qas": qas}]} for context, qas in questions.items()
-    ]
+        answers = [{"text": each.text, "answer_start": each.start if each.spans else -1} for each in example.answers]
+        row: dict[str, Any] = {"id": example.id, "question": example.question, "answers": answers}
+        questions.setdefault(example.context, []).append(row | ({"is_impossible": True} if example.impossible else {}))
+    articles = [{"title": text[:50], "paragraphs": [{"context": text, "qas": qas}]} for text, qas in questions.items()]
     write_json(path, {"data": articles}, indent=None)
 
 

@@ -1,12 +1,12 @@
-"""A question, its passage and its answers."""
+"""A question, its passage and its answers, and where words begin and end."""
 
 import re
+import unicodedata
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from robustqa.data.examples import fingerprint
-from robustqa.data.words import splits_word
+from robustqa.data import Example, fingerprint
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +49,7 @@ class Answer:
 
 
 @dataclass(frozen=True, slots=True)
-class QAExample:
+class QAExample(Example):
     """`impossible` says that the passage holds no answer. Without that or an answer, the example is unlabelled."""
 
     id: str
@@ -64,16 +64,16 @@ class QAExample:
         return fingerprint(self.context)
 
     @property
+    def golds(self) -> list[str]:
+        return [answer.text for answer in self.answers]
+
+    @property
     def labelled(self) -> bool:
         return bool(self.answers) or self.impossible
 
     @property
     def teachable(self) -> bool:
         return self.impossible or any(answer.start is not None for answer in self.answers)
-
-    @property
-    def stratum(self) -> str:
-        return ""
 
     @property
     def parts(self) -> dict[str, Hashable]:
@@ -94,3 +94,17 @@ class QAExample:
 @lru_cache(maxsize=16)  # a passage's questions are adjacent
 def _plain(text: str) -> int:
     return hash(" ".join(text.casefold().split()))
+
+
+# Scripts written without spaces, in which any character may begin a word.
+_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
+
+
+def _in_word(character: str) -> bool:
+    if character.isascii():
+        return character.isalnum()
+    return unicodedata.category(character)[0] in "LMN" and not unicodedata.name(character, "").startswith(_UNSPACED)
+
+
+def splits_word(text: str, position: int) -> bool:
+    return 0 < position < len(text) and _in_word(text[position - 1]) and _in_word(text[position])

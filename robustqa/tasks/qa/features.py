@@ -13,7 +13,7 @@ import pyarrow as pa
 from filelock import FileLock
 from tqdm import tqdm
 
-from robustqa.data.files.writing import staged
+from robustqa.data import checksum, staged
 from robustqa.encoder.batching import Ints
 from robustqa.meta.features import NO_CLASS, Features
 from robustqa.tasks.qa.examples import QAExample
@@ -40,7 +40,8 @@ def cached_features(windower: Windower, examples: Sequence[QAExample], refresh: 
     path = cache_folder() / f"{_content_key(windower, examples)}.arrow"
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):  # one run builds it, and the others wait
-        damaged = path.exists() and not refresh and not _intact(path)
+        stamp = path.with_suffix(".sha256")  # a flipped byte would otherwise pass for another token
+        damaged = path.exists() and not (stamp.exists() and stamp.read_bytes() == checksum(path).encode())
         if damaged:
             log.warning("Rebuilding the damaged feature cache %s", path)
         if refresh or damaged or not path.exists():
@@ -83,18 +84,7 @@ def _write(path: Path, windower: Windower, examples: Sequence[QAExample]) -> Non
         with pa.ipc.new_stream(str(new), schema) as writer:
             for columns in _column_batches(windower, examples):
                 writer.write_batch(pa.record_batch(columns, schema))
-        path.with_suffix(".sha256").write_text(_checksum(new))
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _intact(path: Path) -> bool:
-    """A flipped byte would otherwise pass for another token."""
-    stamp = path.with_suffix(".sha256")
-    return stamp.exists() and stamp.read_bytes() == _checksum(path).encode()
+        path.with_suffix(".sha256").write_text(checksum(new))
 
 
 def _column_batches(windower: Windower, examples: Sequence[QAExample]) -> Iterator[dict[str, list[Any]]]:

@@ -13,12 +13,11 @@ from robustqa.data.tables.columns import matches, optional_column, required_colu
 from robustqa.data.tables.layout import Layout
 from robustqa.data.tables.table import Record, Table, is_blank
 from robustqa.tasks.qa.examples import Answer, QAExample
-from robustqa.tasks.qa.mrqa import flatten_mrqa
 from robustqa.tasks.spec import Labels
 
 log = logging.getLogger(__name__)
 
-MENDED = "Mended the offset, case or spacing of the answers to %d questions, such as %s"
+Given = tuple[str, int | None, int | None]  # an answer's text, and where it is said to start and end
 
 
 def holds_questions(columns: Sequence[str], layout: Layout) -> bool:
@@ -33,26 +32,21 @@ def read_questions(table: Table, layout: Layout, labels: Labels) -> list[QAExamp
     examples = list(questions_in(table, layout, labels, skip_faults=labels == "required"))
     answered = any(example.answers for example in examples)
     if labels != "required":  # with no answer at all it is a test file, with its answers withheld
-        return (
-            examples
-            if answered or layout.blank_is_no_answer
-            else [replace(each, impossible=False) for each in examples]
-        )
+        return examples if answered or layout.blank_is_no_answer else [replace(e, impossible=False) for e in examples]
     if not answered:
-        raise table.error(
-            "no question has an answer that is in its passage" if examples else "examples: there are none to adapt to"
-        )
-    if mended := [example.id for example in examples if any(answer.mended for answer in example.answers)]:
-        log.warning(MENDED, len(mended), mended[0])
-    # Counted here once, and not again for each fold.
+        raise table.error("no question has an answer that is in its passage, so there are none to adapt to")
+    count_mended(examples)  # here once, and not again for each fold
     return [replace(each, answers=tuple(replace(a, mended=False) for a in each.answers)) for each in examples]
+
+
+def count_mended(examples: Sequence[QAExample]) -> None:
+    if ids := [example.id for example in examples if any(answer.mended for answer in example.answers)]:
+        log.warning("Mended the offset, case or spacing of the answers to %d questions, such as %s", len(ids), ids[0])
 
 
 def questions_in(
     table: Table, layout: Layout, labels: Labels = "optional", skip_faults: bool = False
 ) -> Iterator[QAExample]:
-    if "qas" in table.columns:
-        table = flatten_mrqa(table)
     if not table.columns:
         return no_examples(table)
     question, context = (required_column(table, role, layout) for role in ("question", "context"))
@@ -66,7 +60,7 @@ def questions_in(
         cells: Mapping[Any, Any] = record.cells
         asked, passage = filled_text(cells.get(question), "question"), filled_text(cells.get(context), "context")
         given = _given_answers(cells.get(answer), cells.get(start), answer)
-        answers = tuple(Answer.locate(text, passage, offset) for text, offset in given or [])
+        answers = _located(given or [], passage)
         said = given == [] or str(cells.get(impossible)).strip().lower() in ("true", "1", "1.0", "yes")
         no_answer = not answers and (said or (layout.blank_is_no_answer and answer is not None))
         example = QAExample(example_id(record, id_column, index), asked, passage, answers, no_answer)
@@ -79,7 +73,7 @@ def questions_in(
     return convert(table, table.records(), to_example, skip_faults)
 
 
-def _given_answers(cell: Any, start: Any, column: str | None) -> list[tuple[str, int | None]] | None:
+def _given_answers(cell: Any, start: Any, column: str | None) -> list[Given] | None:
     """None for an empty cell, and an empty list where the cell itself is a list of no answers."""
     cell = native(cell)
     if isinstance(cell, str) and str(column).lower().startswith("answers") and cell.startswith(("{", "[")):
@@ -92,11 +86,12 @@ def _given_answers(cell: Any, start: Any, column: str | None) -> list[tuple[str,
     if is_blank(cell):
         return None
     texts, starts = (value if isinstance(value, list) else [value] for value in (cell, native(start)))
-    pairs = (
-        (text.get("text"), text.get("answer_start")) if isinstance(text, Mapping) else (text, offset)
-        for text, offset in zip_longest(texts, starts)
-    )
-    return [(filled_text(text, "answer"), _offset(offset)) for text, offset in pairs if not is_blank(text)]
+    given = (a if isinstance(a, Mapping) else {"text": a, "answer_start": at} for a, at in zip_longest(texts, starts))
+    return [
+        (filled_text(each["text"], "answer"), _offset(each.get("answer_start")), _offset(each.get("answer_end")))
+        for each in given
+        if not is_blank(each.get("text"))
+    ]
 
 
 def _offset(cell: Any) -> int | None:
@@ -104,3 +99,14 @@ def _offset(cell: Any) -> int | None:
         return None if is_blank(cell) else int(float(cell))
     except (ValueError, TypeError, OverflowError):
         raise ValueError("answer_start: expected a whole number") from None
+
+
+def _located(given: Sequence[Given], passage: str) -> tuple[Answer, ...]:
+    answers: list[Answer] = []
+    for text, start, end in given:
+        answer = Answer.locate(text, passage, start)
+        if end is not None and answer.start is None:  # MRQA found it by ignoring articles and punctuation
+            answer = Answer.locate(passage[start:end], passage, start)
+        if start is not None or all(answer.text != other.text for other in answers):
+            answers.append(answer)
+    return tuple(answers)

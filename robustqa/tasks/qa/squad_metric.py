@@ -20,7 +20,5 @@ class SquadMetric(evaluate.Metric):  # type: ignore[misc]
         )
 
     def _compute(self, predictions: list[str], references: list[list[str]]) -> dict[str, float]:
-        return {
-            "EM": 100 * fmean(map(exact_match, predictions, references)),
-            "F1": 100 * fmean(map(f1, predictions, references)),
-        }
+        metrics = {"EM": exact_match, "F1": f1}
+        return {name: 100 * fmean(map(metric, predictions, references)) for name, metric in metrics.items()}

@@ -15,7 +15,7 @@ from safetensors.torch import load
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from robustqa.data.files.json_files import validated
+from robustqa.data import validated
 from robustqa.errors import InputError
 from robustqa.tasks.qa.decoding import Span
 from robustqa.tasks.qa.examples import QAExample
@@ -53,10 +53,9 @@ class Candidates(NamedTuple):
         """Each example needs an answer, and one span or more."""
         described, behind, credits = [], [], []
         for example, own in zip(examples, spans, strict=True):
-            golds = [answer.text for answer in example.answers]
             described.append(torch.from_numpy(traits(example.question, example.context, own)))
             behind.append(torch.from_numpy(margins(own)))
-            credits.append(torch.tensor([f1(span.text, golds) for span in own], dtype=torch.float64))
+            credits.append(torch.tensor([f1(span.text, example.golds) for span in own], dtype=torch.float64))
         return cls(pad_sequence(described, True), pad_sequence(behind, True, _ABSENT), pad_sequence(credits, True))
 
     def select(self, questions: Sequence[int]) -> "Candidates":

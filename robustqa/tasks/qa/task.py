@@ -1,9 +1,7 @@
 """Extractive QA as a task of the core: the span head, its loss and its scores."""
 
 import copy
-import logging
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any, Self
 
 import torch
@@ -11,24 +9,20 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForQuestionAnswering, PreTrainedTokenizerBase
 
-from robustqa.data.examples import Case
-from robustqa.data.files.json_files import validated
+from robustqa.data import Case, validated
 from robustqa.encoder.pooling import EveryToken
 from robustqa.heads.forms import StartAndEnd
 from robustqa.heads.head import Output
 from robustqa.meta.features import Features
 from robustqa.meta.task import Prediction, RowsAndLogits, Task, TryModel
-from robustqa.tasks.qa.abstention import best_threshold
-from robustqa.tasks.qa.decoding import NO_SPAN, Span, best_spans, no_answer_lead
+from robustqa.tasks.qa.decoding import NO_SPAN, Span, best_spans, best_threshold, no_answer_lead
 from robustqa.tasks.qa.examples import QAExample
 from robustqa.tasks.qa.features import cached_features, features_in_memory
 from robustqa.tasks.qa.metrics import f1
-from robustqa.tasks.qa.options import MAX_ANSWER_TOKENS, MAX_LENGTH, STRIDE, QAOptions
-from robustqa.tasks.qa.reading import MENDED
+from robustqa.tasks.qa.reading import count_mended
+from robustqa.tasks.qa.spec import MAX_ANSWER_TOKENS, MAX_LENGTH, STRIDE, QAOptions
 from robustqa.tasks.qa.style import CANDIDATES, Candidates, StylePrior, checked_style, restyled
 from robustqa.tasks.qa.windows import NO_ANSWER, Window, Windower
-
-log = logging.getLogger(__name__)
 
 _STYLE = "style_weights"
 
@@ -55,14 +49,9 @@ class QATask(Task):
 
     def saved_options(self) -> dict[str, Any]:
         """Never the decoder: the faulty one must be asked for each time."""
-        options = {
-            "max_length": self.windower.max_length,
-            "stride": self.windower.stride,
-            "max_answer_tokens": self.max_answer_tokens,
-            "abstain_threshold": self.abstain_threshold,
-            _STYLE: self.style,
-        }
-        return {name: value for name, value in options.items() if value is not None}
+        options: dict[str, Any] = {"max_length": self.windower.max_length, "stride": self.windower.stride}
+        options |= {"max_answer_tokens": self.max_answer_tokens, "abstain_threshold": self.abstain_threshold}
+        return {name: value for name, value in (options | {_STYLE: self.style}).items() if value is not None}
 
     def choose_outputs(self, examples: Sequence[QAExample], generated: bool) -> bool:
         if self.abstain_threshold is None and self.needs_calibration(examples):
@@ -108,9 +97,7 @@ class QATask(Task):
         return 2
 
     def features(self, examples: Sequence[QAExample], cache: str = "off") -> Features[Window]:
-        mended = [example.id for example in examples if any(answer.mended for answer in example.answers)]
-        if mended:
-            log.warning(MENDED, len(mended), mended[0])
+        count_mended(examples)
         if self.every_mention:
             examples = [example.with_every_mention() for example in examples]
         if cache == "off":
@@ -131,23 +118,17 @@ class QATask(Task):
 
         Where the answer has several places, their probabilities are added up.
         """
-        logits = pad_sequence(
-            list(self.pooling.split_logits(output.logits, rows)), batch_first=True, padding_value=-torch.inf
-        )
+        by_row = list(self.pooling.split_logits(output.logits, rows))
+        logits = pad_sequence(by_row, batch_first=True, padding_value=-torch.inf)
         places = [torch.tensor([[window.start, window.end], *window.other_answers.tolist()]) for window in rows]
         targets = pad_sequence(places, batch_first=True, padding_value=-1).to(logits.device)  # [rows, places, 2]
         chances = logits.log_softmax(1).gather(1, targets.clamp(min=0)).sum(2)
         return -chances.masked_fill(targets[..., 0] < 0, -torch.inf).logsumexp(1) / 2
 
-    def spans(self, context: str, rows: Sequence[Window], logits: Sequence[Tensor], top_k: int) -> list[Span]:
-        """As the network ranks them, with no answer style."""
-        return self._ranked(context, rows, logits, top_k, self.abstain_threshold)
-
     def answers(self, example: QAExample, rows: Sequence[Window], logits: Sequence[Tensor], top_k: int) -> list[Span]:
-        if self.style is None:
-            return self.spans(example.context, rows, logits, top_k)
-        spans = self.spans(example.context, rows, logits, max(top_k, CANDIDATES + 1))  # one may be the empty span
-        return restyled(self.style, example.question, example.context, spans)[:top_k]
+        count = max(top_k, CANDIDATES + 1) if self.style else top_k  # one may be the empty span
+        spans = self._ranked(example.context, rows, logits, count, self.abstain_threshold)
+        return restyled(self.style, example.question, example.context, spans)[:top_k] if self.style else spans
 
     def _ranked(
         self, context: str, rows: Sequence[Window], logits: Sequence[Tensor], top_k: int, threshold: float | None
@@ -159,11 +140,13 @@ class QATask(Task):
         return next(iter(self.answers(example, rows, logits, 1)), NO_SPAN)
 
     def score(self, examples: Sequence[QAExample], predictions: Sequence[Prediction]) -> dict[str, float]:
-        references = [[answer.text for answer in example.answers] for example in examples]
-        return self._metric.compute(predictions=[prediction.text for prediction in predictions], references=references)
+        from robustqa.tasks.qa.squad_metric import SquadMetric
+
+        texts, golds = [found.text for found in predictions], [example.golds for example in examples]
+        return SquadMetric(keep_in_memory=True).compute(predictions=texts, references=golds)
 
     def credit(self, example: QAExample, prediction: Prediction) -> float:
-        return 100 * f1(prediction.text, [answer.text for answer in example.answers])
+        return 100 * f1(prediction.text, example.golds)
 
     def candidates(self, example: QAExample, output: RowsAndLogits, count: int) -> list[dict[str, Any]]:
         spans = self.answers(example, *output, count) or [NO_SPAN]
@@ -173,14 +156,8 @@ class QATask(Task):
         return Case(
             question=example.question,
             text=example.context,
-            gold=" | ".join(dict.fromkeys(answer.text for answer in example.answers)),
+            gold=" | ".join(dict.fromkeys(example.golds)),
             predicted=prediction.text,
             gold_span=next((span for answer in example.answers for span in answer.spans), None),
             predicted_span=(prediction.start, prediction.end) if isinstance(prediction, Span) else None,
         )
-
-    @cached_property
-    def _metric(self) -> Any:
-        from robustqa.tasks.qa.squad_metric import SquadMetric
-
-        return SquadMetric(keep_in_memory=True)

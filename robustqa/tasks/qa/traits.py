@@ -32,7 +32,7 @@ def traits(question: str, context: str, spans: Sequence[Span]) -> Floats:
     """[spans, traits], each scaled to vary by about one. `spans` are best first, and none is empty."""
     asked, said = words(question), [words(span.text) for span in spans]
     lowered = context.lower()
-    own = [_of_one(span, held, asked, context, lowered) for span, held in zip(spans, said, strict=True)]
+    own = [_of_one(span, its_words, asked, context, lowered) for span, its_words in zip(spans, said, strict=True)]
     columns = {name: np.array([each[name] for each in own], dtype=float) for name in own[0]} | _among(spans, said)
     return np.stack([columns[name] for name in TRAITS], 1)
 
@@ -75,8 +75,8 @@ def _of_one(span: Span, said: list[str], asked: list[str], context: str, lowered
 def _among(spans: Sequence[Span], said: list[list[str]]) -> dict[str, Floats]:
     """The traits that compare a span with its rivals."""
     margin = margins(spans)
-    vocabulary = sorted({word for held in said for word in held})
-    bags = np.array([[word in held for word in vocabulary] for held in map(set, said)], dtype=float)
+    vocabulary = sorted({word for each in said for word in each})
+    bags = np.array([[word in bag for word in vocabulary] for bag in map(set, said)], dtype=float)
     sizes = bags.sum(1)
     agreement = 2 * bags @ bags.T / np.maximum(sizes[:, None] + sizes, 1)  # [spans, spans], about their F1
     chances = np.exp(margin / 2) / np.exp(margin / 2).sum()  # flattened: readers are too sure on new domains

@@ -59,9 +59,8 @@ class Windower:
         contexts = list(dict.fromkeys(example.context for example in examples if example.context not in passages))
         passages.update(zip(contexts, self._tokenise_passages(contexts), strict=True))
         self._last_passage = {example.context: passages[example.context] for example in examples[-1:]}
-        questions = self.tokenizer.encode_batch(
-            [example.question.strip() for example in examples], add_special_tokens=False
-        )
+        asked = [example.question.strip() for example in examples]
+        questions = self.tokenizer.encode_batch(asked, add_special_tokens=False)
         for example, question in zip(examples, questions, strict=True):
             yield list(self._windows(example, question.ids, passages[example.context]))
 
@@ -81,8 +80,8 @@ class Windower:
         for first in range(0, max(len(passage.ids) - self.stride, 1), width - self.stride):
             ids = passage.ids[first : first + width]
             shift = len(prefix) - first
-            held = (places[(places[:, 0] >= first) & (places[:, 1] < first + width)] + shift for places in answers)
-            places = next(filter(len, held), np.full((1, 2), NO_ANSWER, dtype=np.int32))
+            inside = (places[(places[:, 0] >= first) & (places[:, 1] < first + width)] + shift for places in answers)
+            places = next(filter(len, inside), np.full((1, 2), NO_ANSWER, dtype=np.int32))
             yield Window(
                 input_ids=np.concatenate([prefix, ids, self._after]),
                 type_ids=np.repeat(self._segment_ids, [len(prefix), len(ids) + len(self._after)]),

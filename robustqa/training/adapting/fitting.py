@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from robustqa.data.examples import Example
-from robustqa.data.folders import Datasets
+from robustqa.data import Datasets, Example
 from robustqa.encoder.batching import Row
 from robustqa.errors import InputError
 from robustqa.meta.features import NO_CLASS, Features, pool

@@ -3,38 +3,39 @@
 import copy
 import logging
 import math
+import random
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TypeVar
 
-from robustqa.data.examples import Example
+from robustqa.data import Example
 from robustqa.meta.inference import outputs_within
 from robustqa.meta.learner import Learner
 from robustqa.meta.task import Prediction, RowsAndLogits, Task
 from robustqa.training.adapting.fitting import fit, restored_after
-from robustqa.training.adapting.folds import deal_folds, split
 from robustqa.training.evaluation import cross_fitted
 from robustqa.training.settings import Recipe
 
 log = logging.getLogger(__name__)
 
+E = TypeVar("E", bound=Example)
 CROSS_VALIDATE_BELOW, FOLDS, MOST_HELD_OUT = 200, 3, 500
 # Shares of a time budget: to score the starting model, and to be left for the final fit.
 _SCORING_SHARE, _FINAL_SHARE = 0.15, 0.35
 
 
-@dataclass(frozen=True)
+@dataclass
 class Trial:
     """Each list is in the order of `examples`. `guess` names what `before` is, if not the starting model's."""
 
-    examples: list[Example]
-    before: list[Prediction]
-    after: list[Prediction]
-    before_outputs: list[RowsAndLogits]
-    after_outputs: list[RowsAndLogits]
     guess: str | None
-    folds: int
-    steps: int
+    examples: list[Example] = field(default_factory=list)
+    before: list[Prediction] = field(default_factory=list)
+    after: list[Prediction] = field(default_factory=list)
+    before_outputs: list[RowsAndLogits] = field(default_factory=list)
+    after_outputs: list[RowsAndLogits] = field(default_factory=list)
+    steps: list[int] = field(default_factory=list)  # of each fold
 
 
 def try_adapting(
@@ -45,47 +46,32 @@ def try_adapting(
     folds = deal_folds(examples, count, recipe.seed)[: FOLDS if count == FOLDS else 1]
     if not folds:
         return None
-    started = time.monotonic()
-    budget = deadline - started
-    guess = learner.task.guess(examples, learner.has_output_layer)
+    budget, guess = deadline - time.monotonic(), learner.task.guess(examples, learner.has_output_layer)
+    trials_end = time.monotonic() + (1 - _FINAL_SHARE) * budget
     learner.encoder.train_only(recipe.train_layers)  # so that scoring fills the cache that training reads
-    trials_end = started + (1 - _FINAL_SHARE) * budget
-    scored: list[Example] = []
-    after: list[RowsAndLogits] = []
-    guesses, before, steps = [], [], []
-    fitted: list[tuple[Task, slice]] = []
+    trial, fitted = Trial(guess[0] if guess else None), []
     for number, fold in enumerate(folds):
         training, held_out = split(examples, fold)
-        allowance = _SCORING_SHARE * budget / len(folds)
+        allowance, scoring_began = _SCORING_SHARE * budget / len(folds), time.monotonic()
         if not guess:
-            scoring_began = time.monotonic()
-            outputs = outputs_within(learner, held_out, allowance)
+            trial.before_outputs += (outputs := outputs_within(learner, held_out, allowance))
             held_out, allowance = held_out[: len(outputs)], time.monotonic() - scoring_began
-            before += outputs
         log.info("Trial %d of %d: training on %d, holding out %d", number + 1, len(folds), len(training), len(held_out))
-        now = time.monotonic()
+        now, first = time.monotonic(), len(trial.examples)
         fit_ends = now + (trials_end - now) / (len(folds) - number) - allowance if budget < math.inf else math.inf
         with restored_after(learner, recipe.train_layers):
-            steps.append(fit(learner, name, training, recipe, fit_ends))
-            outputs = outputs_within(learner, held_out, allowance if guess else math.inf)
-            fitted.append((learner.task, slice(len(after), len(after) + len(outputs))))
-        after += outputs
-        scored += held_out[: len(outputs)]
+            trial.steps.append(fit(learner, name, training, recipe, fit_ends))
+            trial.after_outputs += (outputs := outputs_within(learner, held_out, allowance if guess else math.inf))
+            fitted.append((learner.task, slice(first, first + len(outputs))))
+        trial.examples += held_out[: len(outputs)]
         if guess:
-            guesses += [(learner.task.guess(training, False) or guess)[1]] * len(outputs)
+            trial.before += [(learner.task.guess(training, False) or guess)[1]] * len(outputs)
         if time.monotonic() > trials_end:
             break
-    return Trial(
-        examples=scored,
-        before=guesses or cross_fitted(copy.copy(learner.task), scored, before),
-        # Each fold is decoded by its own task: the others have learned from its examples.
-        after=[prediction for task, own in fitted for prediction in _decoded(task, scored, after, own)],
-        before_outputs=before,
-        after_outputs=after,
-        guess=guess[0] if guess else None,
-        folds=len(steps),
-        steps=max(steps),
-    )
+    trial.before = trial.before or cross_fitted(copy.copy(learner.task), trial.examples, trial.before_outputs)
+    # Each fold is decoded by its own task: the others have learned from its examples.
+    trial.after = [found for task, own in fitted for found in _decoded(task, trial.examples, trial.after_outputs, own)]
+    return trial
 
 
 def _decoded(task: Task, examples: list[Example], outputs: list[RowsAndLogits], own: slice) -> list[Prediction]:
@@ -93,3 +79,22 @@ def _decoded(task: Task, examples: list[Example], outputs: list[RowsAndLogits], 
     if task.needs_calibration(examples):
         return cross_fitted(task, examples, outputs)[own]
     return cross_fitted(task, examples[own], outputs[own])
+
+
+def deal_folds(examples: Sequence[Example], count: int, seed: int) -> list[set[int]]:
+    """Up to `count` sets of groups. Whichever is held out, every stratum is still trained on."""
+    strata: dict[int, set[str]] = {}
+    for example in examples:
+        strata.setdefault(example.group, set()).add(example.stratum)
+    members: dict[str, list[int]] = {}
+    for group, (stratum, *others) in sorted(strata.items()):
+        if not others:
+            members.setdefault(stratum, []).append(group)
+    rng = random.Random(seed)
+    dealt = [group for _, own in sorted(members.items()) if len(own) > 1 for group in rng.sample(own, len(own))]
+    return [set(dealt[first::count]) for first in range(min(count, len(dealt)))]
+
+
+def split(examples: Sequence[E], fold: set[int]) -> tuple[list[E], list[E]]:
+    """The training and the held-out examples."""
+    return [each for each in examples if each.group not in fold], [each for each in examples if each.group in fold]

@@ -5,7 +5,6 @@ import json
 import logging
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoModel
 
-from robustqa.data.examples import Example
+from robustqa.data import Example
 from robustqa.encoder.batching import Row, pad, token_mask
 from robustqa.encoder.pretrained import quiet_transformers
 from robustqa.errors import InputError
@@ -25,13 +24,6 @@ ONNX_INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 TOLERANCE = 1e-2
 # Padded inputs by name, each [rows, length], to logits with the rows first.
 Exported = Callable[[dict[str, Tensor]], Tensor]
-
-
-@dataclass(frozen=True)
-class Agreement:
-    examples: int
-    same: int
-    largest_difference: float
 
 
 def export_stock(learner: Learner, folder: Path) -> Exported:
@@ -64,8 +56,8 @@ class _Portable(nn.Module):
         return self.head(self._vectors(hidden, attention_mask, token_type_ids), self.written).logits
 
 
-def export_onnx(learner: Learner, folder: Path, rows: Sequence[Row], dataset: str | None) -> Exported:
-    """`model.onnx`, the tokenizer, and the task's settings in `robustqa.json`. `rows` are only traced."""
+def export_onnx(learner: Learner, folder: Path, examples: Sequence[Example], dataset: str | None) -> Exported:
+    """`model.onnx`, the tokenizer, and the task's settings in `robustqa.json`. Two of the examples are traced."""
     import onnxruntime
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -74,7 +66,7 @@ def export_onnx(learner: Learner, folder: Path, rows: Sequence[Row], dataset: st
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             _Portable(learner, dataset).eval(),
-            tuple(_inputs(learner, [rows[0], rows[-1]]).values()),
+            tuple(_inputs(learner, learner.task.features([examples[0], examples[-1]]).rows([0, -1])).values()),
             folder / "model.onnx",
             input_names=ONNX_INPUTS,
             output_names=["logits"],
@@ -90,7 +82,7 @@ def export_onnx(learner: Learner, folder: Path, rows: Sequence[Row], dataset: st
 
 
 @torch.no_grad()
-def check(learner: Learner, run: Exported, examples: Sequence[Example], dataset: str | None) -> Agreement:
+def check(learner: Learner, run: Exported, examples: Sequence[Example], dataset: str | None) -> str:
     """Raises if any logit is further off than rounding explains. A tie can still change an answer."""
     task, same, largest = learner.task, 0, 0.0
     exported = task.without_reranking() or task
@@ -101,11 +93,10 @@ def check(learner: Learner, run: Exported, examples: Sequence[Example], dataset:
         differences = torch.cat([(new - old).flatten() for new, old in zip(theirs, ours, strict=True)])
         largest = max(largest, float(differences.nan_to_num(torch.inf).abs().max()))
         same += exported.predict(example, rows, theirs).text == task.predict(example, rows, ours).text
+    agreement = f"{same} of {len(examples)} answers agree with the original's"
     if largest > TOLERANCE:
-        raise InputError(
-            f"the exported model's logits differ by {largest:.2g}; {same} of {len(examples)} answers agree"
-        )
-    return Agreement(len(examples), same, largest)
+        raise InputError(f"the exported model's logits differ by {largest:.2g}; {agreement}")
+    return f"{agreement}, and logits within {largest:.1e}"
 
 
 def _inputs(learner: Learner, rows: Sequence[Row]) -> dict[str, Tensor]:

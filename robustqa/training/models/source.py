@@ -5,8 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError, model_validator
 
-from robustqa.data.files.json_files import read_json
-from robustqa.data.files.writing import note_inputs
+from robustqa.data import note_inputs, read_json
 from robustqa.encoder.origin import Origin
 from robustqa.errors import InputError, describe
 from robustqa.heads.settings import HeadSettings

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import count
@@ -10,69 +10,13 @@ from pathlib import Path
 from platform import python_version
 from typing import Any
 
-from pydantic import BaseModel
-
-from robustqa.data.examples import Case
-from robustqa.data.files.json_files import read_json, validated, write_json
-from robustqa.data.files.result_file import ResultFile
-from robustqa.data.files.writing import note_inputs, staged
+from robustqa.data import ResultFile, note_inputs, read_json, staged, validated, write_json
 from robustqa.errors import InputError
 from robustqa.training.models.source import CHECKPOINT_FOLDER, REPLACED_CHECKPOINT
-from robustqa.training.runs.scores import Scores
+from robustqa.training.runs.records import RunRecord, Summary
 
 RUN_FORMAT = 1
 _PACKAGES = ("robustqa", "torch", "transformers", "tokenizers", "accelerate", "datasets", "evaluate", "numpy")
-
-
-class RunRecord(BaseModel):
-    format: int
-    command: str
-    settings: dict[str, Any]
-    versions: dict[str, str]
-    hardware: str
-
-
-class Validation(BaseModel):
-    step: int
-    scores: Scores
-
-
-class Progress(BaseModel):
-    """What the loop carries from step to step, besides the weights."""
-
-    step: int = 0
-    seconds: float = 0
-    first: Validation | None = None
-    best: Validation | None = None
-    last: Validation | None = None
-
-
-class Credit(BaseModel):
-    """One validation example at the last step."""
-
-    dataset: str
-    id: str
-    group: int
-    credit: float
-
-
-class Mistake(Case):
-    dataset: str
-    id: str
-    credit: float
-
-
-class Summary(BaseModel):
-    """`mistakes` are the worst at the last step, and `confusion` counts by dataset, gold class and predicted class."""
-
-    seconds: float
-    selection_metric: str
-    first: Validation
-    best: Validation
-    last: Validation
-    credits: list[Credit]
-    mistakes: list[Mistake] | None = None
-    confusion: dict[str, dict[str, dict[str, int]]] = {}
 
 
 @dataclass(frozen=True)
@@ -84,12 +28,9 @@ class RunFolder:
         """The first free `<name>-NN`. Making the folder claims it, so two runs never share one."""
         parent.mkdir(parents=True, exist_ok=True)
         for number in count(1):
-            run = cls(parent / f"{name}-{number:02d}")
-            try:
-                run.path.mkdir()
+            with suppress(FileExistsError):
+                (run := cls(parent / f"{name}-{number:02d}")).path.mkdir()
                 break
-            except FileExistsError:
-                continue
         versions = {"python": python_version()} | {package: version(package) for package in _PACKAGES}
         record = RunRecord(format=RUN_FORMAT, command=command, settings=settings, versions=versions, hardware=hardware)
         write_json(run.path / "settings.json", record.model_dump())

@@ -5,16 +5,17 @@ import random
 import time
 from collections.abc import Mapping
 from contextlib import closing
-from functools import partial
+from itertools import chain
 from statistics import fmean
 
 from tqdm import tqdm
 
 from robustqa.training.checkpoint import save_learner
-from robustqa.training.evaluation import Predictions, Prepared, examples_of, score, validate
-from robustqa.training.runs.folder import Progress, RunFolder, Summary, Validation
+from robustqa.training.evaluation import Predictions, Prepared, predict, score
+from robustqa.training.runs.folder import RunFolder
 from robustqa.training.runs.probe import probe_adaptation
 from robustqa.training.runs.recorder import Recorder, as_metrics, summarise
+from robustqa.training.runs.records import Progress, Summary, Validation
 from robustqa.training.runs.resume import restore_state, save_state
 from robustqa.training.runs.stopping import stop_requests
 from robustqa.training.settings import Monitoring
@@ -34,6 +35,7 @@ class TrainingRun:
         self._progress = restore_state(folder.resume_state, trainer) if folder.resume_state.exists() else Progress()
         self._recorder = Recorder(folder, self._progress.step + 1 if self._progress.first else 0, self._team.leads)
         self._started = time.monotonic() - self._progress.seconds
+        self._examples = {name: dataset.examples for name, dataset in validation.items()}
         self._predictions: Predictions = {}
 
     def run(self) -> Summary:
@@ -41,7 +43,7 @@ class TrainingRun:
             if self._progress.first is None:
                 self._validate()
             self._train()
-        summary = summarise(self._task, self._progress, examples_of(self._validation), self._predictions)
+        summary = summarise(self._task, self._progress, self._examples, self._predictions)
         if self._team.leads:
             self._folder.finish(summary)
         self._team.total(0)  # the others wait until the files are there
@@ -75,8 +77,8 @@ class TrainingRun:
     def _validate(self) -> None:
         progress, learner = self._progress, self._trainer.learner
         self._trainer.refresh_heads()
-        self._predictions = validate(learner, self._validation)
-        scores = score(self._task, examples_of(self._validation), self._predictions)
+        self._predictions = predict(learner, self._validation, calibrate=True)
+        scores = score(self._task, self._examples, self._predictions)
         log.info("Step %d: Eval %s", progress.step, scores.line())
         self._record(as_metrics(scores) | (self._inner_loop_metrics() if self._trainer.recipe.episodic else {}))
         if self._monitoring.visualize_predictions:
@@ -88,20 +90,16 @@ class TrainingRun:
         if better or self._monitoring.keep == "last":
             progress.best = progress.last
             if self._team.leads:
-                self._folder.replace_checkpoint(
-                    partial(save_learner, learner, only_changes=self._monitoring.only_changes)
-                )
+                self._folder.replace_checkpoint(lambda new: save_learner(learner, new, self._monitoring.only_changes))
 
     def _inner_loop_metrics(self) -> dict[str, float]:
         trainer, learner, recipe = self._trainer, self._trainer.learner, self._trainer.recipe
         groups = dict.fromkeys(learner.adaptable(recipe.adapt_layers).values())
         metrics = {f"alpha/{group}": learner.step_sizes(group).item() for group in groups}
         queries = as_tasks({name: dataset.features for name, dataset in self._validation.items()}, recipe.mode)
-        losses = [
-            pair
-            for name, support in trainer.tasks.items()
-            for pair in probe_adaptation(learner, support, queries[name], recipe, self._monitoring.probe_episodes)
-        ]
+        count, losses = self._monitoring.probe_episodes, []
+        for name, support in trainer.tasks.items():
+            losses += probe_adaptation(learner, support, queries[name], recipe, count)
         if losses:
             before, after = map(fmean, zip(*losses, strict=True))
             log.info("Step %d: query loss %.3f before adaptation, %.3f after", self._progress.step, before, after)
@@ -109,16 +107,10 @@ class TrainingRun:
         return metrics
 
     def _visualize(self) -> None:
-        pairs = [
-            pair
-            for name, dataset in self._validation.items()
-            for pair in zip(dataset.examples, self._predictions[name], strict=True)
-        ]
+        pairs = list(zip(chain(*self._examples.values()), chain(*self._predictions.values()), strict=True))
         chosen = random.Random(self._trainer.recipe.seed).sample(pairs, min(self._monitoring.num_visuals, len(pairs)))
         for number, pair in enumerate(chosen, 1):
-            self._recorder.text(
-                self._progress.step, f"val/{number}_of_{len(chosen)}", str(self._task.explain(*pair) or pair[1].text)
-            )
+            self._recorder.text(self._progress.step, f"val/{number}_of_{len(chosen)}", self._task.show(*pair))
 
     def _record(self, metrics: dict[str, float]) -> None:
         self._progress.seconds = time.monotonic() - self._started

@@ -26,9 +26,7 @@ def probe_adaptation(
     learner: Learner, support: Features[Any], query: Features[Any], recipe: Recipe, episodes: int
 ) -> list[tuple[float, float]]:
     """One (before, after) pair for each episode. The same seed draws the same episodes at every call."""
-    rng, query = (
-        np.random.default_rng(recipe.seed),
-        query.select(np.flatnonzero(~np.isin(query.groups, support.groups))),
-    )
+    rng = np.random.default_rng(recipe.seed)
+    query = query.select(np.flatnonzero(~np.isin(query.groups, support.groups)))
     drawn = (draw_episode(support, query, recipe.batch_size, recipe.inner_steps, rng) for _ in range(episodes))
     return [query_loss_before_and_after(learner, episode, recipe.adapt_layers) for episode in drawn] if query else []

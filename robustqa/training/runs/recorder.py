@@ -7,12 +7,11 @@ from contextlib import suppress
 
 from torch.utils.tensorboard import SummaryWriter
 
-from robustqa.data.examples import Example
-from robustqa.data.folders import Datasets
+from robustqa.data import Datasets, Example
 from robustqa.meta.task import Task
 from robustqa.training.evaluation import Predictions
-from robustqa.training.runs.folder import Credit, Mistake, Progress, RunFolder, Summary
-from robustqa.training.runs.scores import Scores
+from robustqa.training.runs.folder import RunFolder
+from robustqa.training.runs.records import Credit, Mistake, Progress, Scores, Summary
 
 MISTAKES_KEPT = 20
 

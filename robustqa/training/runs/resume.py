@@ -6,9 +6,9 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
-from robustqa.data.files.writing import staged
+from robustqa.data import staged
 from robustqa.errors import InputError, first_line
-from robustqa.training.runs.folder import Progress
+from robustqa.training.runs.records import Progress
 from robustqa.training.trainer import Trainer
 
 
@@ -29,10 +29,9 @@ def restore_state(path: Path, trainer: Trainer) -> Progress:
             metadata = file.metadata()
             for index, weight in enumerate(trainer.trained_weights()):
                 weight.copy_(file.get_tensor(f"weight.{index}"))
-            for kind, index_text, *key in (name.split(".") for name in list(file.keys())):
-                if kind == "optimizer":
-                    tensor = file.get_tensor(f"{kind}.{index_text}.{key[0]}")
-                    state.setdefault(int(index_text), {})[key[0]] = tensor.clone()
+            for name in (name for name in list(file.keys()) if name.startswith("optimizer.")):
+                _, place, key = name.split(".")
+                state.setdefault(int(place), {})[key] = file.get_tensor(name).clone()
     except (SafetensorError, RuntimeError) as error:
         raise InputError(f"{path}: cannot resume ({first_line(error)}); delete it to start the run over") from None
     if metadata["total_steps"] != str(trainer.total_steps):

@@ -1,12 +1,54 @@
-"""Few-shot accuracy as tables."""
+"""The few-shot benchmark's results: their file, and their tables."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from statistics import fmean, stdev
+from typing import Any
 
-from robustqa.reports.few_shot_results import Fit
+from pydantic import BaseModel
+
+from robustqa.data import ResultFile
+from robustqa.errors import InputError
 from robustqa.reports.intervals import gain_text, macro_mean_with_interval
 from robustqa.reports.tables import table
 from robustqa.tasks.classification.splits import BENCHMARK_TASKS
+
+
+class Method(BaseModel):
+    method: str
+    settings: dict[str, Any]
+    hardware: str
+
+
+class Fit(BaseModel):
+    method: str
+    task: str
+    shots: int
+    split: int
+    eval_rows: int
+    accuracy: float
+
+    @property
+    def cell(self) -> tuple[str, int, int, int]:
+        return self.task, self.shots, self.split, self.eval_rows
+
+
+class Results(ResultFile[Method | Fit]):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, Method | Fit, "method")  # type: ignore[arg-type]
+
+    @property
+    def fits(self) -> list[Fit]:
+        return [entry for entry in self.entries if isinstance(entry, Fit)]
+
+    def declare(self, method: Method) -> None:
+        """One name never mixes two sets of settings."""
+        known = next((each for each in self.entries if isinstance(each, Method) and each.method == method.method), None)
+        if known is None:
+            self.add(method)
+        elif changed := [name for name, value in known.settings.items() if method.settings.get(name) != value]:
+            raise InputError(f"{self.path}: {method.method!r} was run with another {changed[0]}; pass a new --name")
+
 
 # Grießhaber, Maucher and Vu (2023): BERT-base, the eleven tasks, ten splits, by examples of each class.
 PUBLISHED = {
@@ -36,10 +78,8 @@ def few_shot_tables(fits: Sequence[Fit], cells: Iterable[tuple[str, int, int]], 
         for name, published in PUBLISHED.items():
             figures = (f"{published[int(count)]:.1f}" if count in published else "" for count in shots)
             overall.append([f"published {name}, BERT-base", *figures, ""])
-    parts += [
-        table(overall),
-        "Accuracy, as mean ± deviation over the splits. Intervals resample the splits of each task.",
-    ]
+    legend = "Accuracy, as mean ± deviation over the splits. Intervals resample the splits of each task."
+    parts += [table(overall), legend]
     return "\n\n".join(parts + [f"Not finished on these splits: {', '.join(unfinished)}"] * bool(unfinished))
 
 
