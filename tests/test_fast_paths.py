@@ -7,7 +7,7 @@ from transformers import AutoModelForQuestionAnswering, DistilBertConfig, Distil
 from robustqa.encoder import packed
 from robustqa.encoder.backbone import Encoder
 from robustqa.encoder.hardware import Hardware
-from robustqa.encoder.kernels import CheapDropout, OneDnnLinear, keep_mask, packed_attention
+from robustqa.encoder.kernels import CheapDropout, OneDnnLinear, keep_mask, packed_attention, use_cpu_kernels
 from robustqa.meta.inference import logits_by_example
 from robustqa.training.settings import Recipe
 from robustqa.training.trainer import Trainer
@@ -162,3 +162,13 @@ def test_attention_dropout_is_noisy_but_unbiased():
 def test_bf16_is_chosen_only_where_it_is_native(monkeypatch, capabilities, precision):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities)
     assert Hardware.choose("cpu").precision == precision
+
+
+@pytest.mark.skipif(not torch.backends.mkl.is_available(), reason="the choice is between MKL and oneDNN")
+@pytest.mark.parametrize(
+    ("name", "avx512", "onednn"), [("AMD", True, True), ("AMD", False, False), ("Intel", True, False)]
+)
+def test_onednn_is_used_only_where_it_beats_mkl(monkeypatch, name, avx512, onednn):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": name, "avx512_f": avx512})
+    use_cpu_kernels(layer := torch.nn.Linear(2, 2))
+    assert isinstance(layer, OneDnnLinear) == onednn

@@ -41,7 +41,7 @@ class CheapDropout(nn.Dropout):
 
 
 class OneDnnLinear(nn.Linear):
-    """In fp32, a 1x1 convolution: that goes to oneDNN, which on AMD processors is twice as fast as MKL."""
+    """In fp32, a 1x1 convolution: that goes to oneDNN, which on AMD's AVX-512 is twice as fast as MKL."""
 
     def forward(self, input: Tensor) -> Tensor:
         """[..., in_features] to [..., out_features]."""
@@ -54,8 +54,9 @@ class OneDnnLinear(nn.Linear):
 
 def use_cpu_kernels(model: nn.Module) -> None:
     """Both classes only override `forward`, so parameters, names and saved files stay as they are."""
-    # On Intel's own processors MKL is the faster of the two, by a quarter or more in the backward pass.
-    slow_mkl = torch.backends.mkl.is_available() and "Intel" not in torch.cpu.get_capabilities().get("cpu_name", "")
+    # MKL has the faster backward pass on Intel's own processors, and by a factor of two on those without AVX-512.
+    cpu = torch.cpu.get_capabilities()
+    slow_mkl = torch.backends.mkl.is_available() and cpu.get("avx512_f") and "Intel" not in cpu.get("cpu_name", "")
     for module in model.modules():
         if type(module) is nn.Dropout:
             module.__class__ = CheapDropout
