@@ -60,11 +60,12 @@ def adapt(options: Namespace) -> dict[str, Any]:
 
 def _adapt(options: Namespace) -> dict[str, Any]:
     """Three sets of 16 RACE examples, each on a newly loaded Reader, with the library's default allocator."""
+    top_two: dict[str, Any] = {"preset": "cpu", "batch_size": 8, "mentions": "given", "answer_style": "off"}
     race = examples_in(options.data_dir / "oodomain_train", "race")
-    rows = [{"question": held.question, "context": held.context, "answer": held.answers[0].text} for held in race]
+    rows = [{"question": each.question, "context": each.context, "answer": each.answers[0].text} for each in race]
     seconds = []
     for first in (0, 16, 32):
-        reader = Reader.from_pretrained(options.model, device="cpu", precision=options.precision)
+        reader = Reader.from_pretrained(options.model, device="cpu", precision=options.precision, **top_two)
         seconds.append(timed(reader.adapt, rows[first : first + 16])[0])
     return {"seconds": seconds, "peak_gb": peak_memory_gb()}
 

@@ -43,7 +43,7 @@ def main() -> None:
             queries = read_eval(options.data_dir / task, options.eval_rows)
             splits = (read_split(options.data_dir / task, shots, split) for split in range(options.splits))
             pairs = (pair for split in splits for pair in zip(method(split, queries), queries, strict=True))
-            scores[f"{task}_{shots}"] = round(100 * fmean(label == held.label for label, held in pairs), 1)
+            scores[f"{task}_{shots}"] = round(100 * fmean(label == each.label for label, each in pairs), 1)
         line = {"model": options.model, "flags": flags, "mean": round(fmean(scores.values()), 1), **scores}
         print(json.dumps(line), f"{time.monotonic() - started:.0f} s", flush=True)
         with options.results.open("a") as file:

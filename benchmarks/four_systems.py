@@ -45,13 +45,13 @@ def validate(trainer: Trainer, validation: Mapping[str, Prepared]) -> tuple[dict
     trainer.refresh_heads()
     learner, task = trainer.learner, copy.copy(trainer.learner.task)
     assert isinstance(task, QATask)
-    examples: list[Any] = [example for held in validation.values() for example in held.examples]
+    examples: list[Any] = [example for each in validation.values() for example in each.examples]
     outputs = [
-        output for name, held in validation.items() for output in logits_by_example(learner, held.features, name)
+        output for name, each in validation.items() for output in logits_by_example(learner, each.features, name)
     ]
     answers = {}
     for task.decoder in DECODERS:
-        answers[task.decoder] = [task.predict(held, *output) for held, output in zip(examples, outputs, strict=True)]
+        answers[task.decoder] = [task.predict(each, *output) for each, output in zip(examples, outputs, strict=True)]
     scores = {decoder: task.score(examples, spans) for decoder, spans in answers.items()}
     return {"step": trainer.steps_done, **scores}, [round(f1) for f1 in map(task.credit, examples, answers["correct"])]
 
@@ -117,7 +117,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             save_results(path, options.precision, run(name, options))
         results[name] = json.loads(path.read_text())
     plot(results, options.picture)
-    print(summary(results, [held.group for held in examples_in(options.data_dir / "oodomain_val", OUT_OF_DOMAIN)]))
+    print(summary(results, [each.group for each in examples_in(options.data_dir / "oodomain_val", OUT_OF_DOMAIN)]))
 
 
 if __name__ == "__main__":

@@ -39,9 +39,9 @@ def main() -> None:
             for name in RECIPES:
                 summary, peak = finished_run(options, options.runs_dir or Path(scratch), name, seed)
                 runs[name].append({"seed": seed, "peak_gb": peak, "last": summary.last.scores.model_dump()})
-                credits[name].append([held.credit for held in summary.credits])
+                credits[name].append([each.credit for each in summary.credits])
     gaps = np.mean(credits["cpu"], 0) - np.mean(credits["all_layers"], 0)
-    gap, low, high = mean_with_interval(list(gaps), [held.group for held in summary.credits])
+    gap, low, high = mean_with_interval(list(gaps), [each.group for each in summary.credits])
     results = {"start": summary.first.scores.model_dump(), "runs": runs, "f1_gap": gap, "interval": [low, high]}
     save_results(options.results_dir / f"frozen_layers_{options.precision}.json", options.precision, results)
     for name, seeds in credits.items():

@@ -32,7 +32,7 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
 
 
 def examples_in(folder: Path, names: str) -> list[QAExample]:
-    return [example for held in read_datasets(folder, names.split(","), QA.examples).values() for example in held]
+    return [example for each in read_datasets(folder, names.split(","), QA.examples).values() for example in each]
 
 
 def our_learner(model: str, precision: str) -> Learner:

@@ -36,7 +36,7 @@ class Candidate(NamedTuple):
 
 
 # Layers times epochs is at most six, so none costs much more than another, in training or in validation.
-CANDIDATES = [Candidate(*held) for held in [(2, 3, 1e-4), (2, 3, 3e-5), (3, 2, 1e-4), (4, 1, 1e-4), (6, 1, 6e-5)]]
+CANDIDATES = [Candidate(*each) for each in [(2, 3, 1e-4), (2, 3, 3e-5), (3, 2, 1e-4), (4, 1, 1e-4), (6, 1, 6e-5)]]
 
 
 def held_out_f1(

@@ -15,8 +15,8 @@ TASKS = ("airline", "conll", "disaster", "political_audience", "political_bias")
 
 
 def _columns(examples: list[TextExample]) -> tuple[list[Any], list[Any]]:
-    texts = [held.first if held.second is None else (held.first, held.second) for held in examples]
-    return texts, [held.label for held in examples]
+    texts = [each.first if each.second is None else (each.first, each.second) for each in examples]
+    return texts, [each.label for each in examples]
 
 
 def main() -> None:

@@ -39,7 +39,7 @@ def data_dir(tmp_path_factory):
 
 
 def test_the_halves_share_no_passage(data_dir):
-    tune, report = ({held.group for held in half} for half in Domain.read(data_dir, "bioasq").halves.values())
+    tune, report = ({each.group for each in half} for half in Domain.read(data_dir, "bioasq").halves.values())
     assert tune and report and not tune & report
     assert not Domain.read(data_dir, "race").halves["tune"]
 
@@ -56,13 +56,13 @@ def test_the_benchmarks_recommended_system_is_the_products(data_dir, qa_model, t
     runner.f1(system, "bioasq", 16, 2, ["report"])  # leaves nothing behind for the next run
     measured = runner.f1(system, "bioasq", 16, 1, ["report"])["report"]
     rows = [
-        {"question": held.question, "context": held.context, "answer": held.answers[0].text}
-        for held in domain.shots(16, 1)
+        {"question": each.question, "context": each.context, "answer": each.answers[0].text}
+        for each in domain.shots(16, 1)
     ]
     reader = Reader.from_pretrained(qa_model, precision="fp32").adapt(rows, seed=1, lr=0.003)
     own = [
-        100 * f1(reader.answer(held.question, held.context).text, [answer.text for answer in held.answers])
-        for held in domain.halves["report"]
+        100 * f1(reader.answer(each.question, each.context).text, [answer.text for answer in each.answers])
+        for each in domain.halves["report"]
     ]
     assert measured == own
     assert any(own)
@@ -107,7 +107,7 @@ def test_the_preset_is_tuned_as_the_command_trains(cli, data_dir, qa_model, tmp_
     ]
     learner = our_learner(str(qa_model), "fp32")
     other = preset_tuning.held_out_f1(learner, recipe.model_copy(update={"lr": 0.1}), *sides)
-    expected = {held.id: held.credit for held in RunFolder(tmp_path / "run-01").summary().credits}
+    expected = {each.id: each.credit for each in RunFolder(tmp_path / "run-01").summary().credits}
     assert preset_tuning.held_out_f1(learner, recipe, *sides) == pytest.approx(expected)
     assert other != pytest.approx(expected)
 
@@ -117,10 +117,10 @@ def test_tuning_needs_no_validation_file_and_scores_no_passage_it_trained_on(dat
     scored = []
 
     def spy(learner, recipe, training, held_out):
-        trained, held = ([example for part in side.values() for example in part] for side in (training, held_out))
-        assert not {example.group for example in trained} & {example.group for example in held}
-        scored.extend((recipe.lr, example.id) for example in held)
-        return {example.id: 100 * recipe.lr for example in held}
+        trained, each = ([example for part in side.values() for example in part] for side in (training, held_out))
+        assert not {example.group for example in trained} & {example.group for example in each}
+        scored.extend((recipe.lr, example.id) for example in each)
+        return {example.id: 100 * recipe.lr for example in each}
 
     monkeypatch.setattr(preset_tuning, "held_out_f1", spy)
     candidates = [preset_tuning.Candidate(1, 1, rate) for rate in (0.1, 0.2)]

@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForQuestionAnswering
 
-from robustqa import InputError, Reader
+from robustqa import Classifier, InputError, Reader
 from robustqa.training.checkpoint import save_learner
 from robustqa.training.runs.folder import RunFolder
 from tests.tiny import (
@@ -15,6 +15,7 @@ from tests.tiny import (
     TARGETS,
     all_rows,
     byte_pairs,
+    history,
     labelled_texts,
     load,
     sample,
@@ -24,6 +25,8 @@ from tests.tiny import (
 
 FORMAT_1 = ROOT / "tests" / "formats" / "run-1"
 FORMAT_2 = ROOT / "tests" / "formats" / "run-2"
+FORMAT_4 = ROOT / "tests" / "formats" / "run-4"
+UNFINISHED = ROOT / "tests" / "formats" / "run-3-unfinished"
 FORMAT_3 = ROOT / "tests" / "formats" / "run-3"
 
 
@@ -41,11 +44,12 @@ def test_a_run_of_format_1_still_opens_with_the_same_scores(cli, tmp_path, monke
     assert "did not record its errors" in (tmp_path / "page.html").read_text()
 
 
-def test_a_run_of_format_2_still_opens_with_the_same_scores(cli, tmp_path):
+@pytest.mark.parametrize("run", [FORMAT_2, FORMAT_4])
+def test_classifiers_of_formats_2_and_4_still_open_with_the_same_scores(cli, tmp_path, run):
     write_texts(tmp_path / "topics.jsonl", *labelled_texts(10, 1))
-    flags = ["--model", FORMAT_2, "--save-dir", tmp_path, "--precision", "fp32", "--json"]
+    flags = ["--model", run, "--save-dir", tmp_path, "--precision", "fp32", "--json"]
     scores = json.loads(cli("evaluate", tmp_path / "topics.jsonl", *flags).out)["datasets"]["topics"]
-    assert scores == pytest.approx(RunFolder(FORMAT_2).summary().best.scores.datasets["topics"] | {"n": 30})
+    assert scores == pytest.approx(RunFolder(run).summary().best.scores.datasets["topics"] | {"n": 30})
 
 
 def test_a_run_of_format_3_still_opens_with_the_same_scores(cli, tmp_path):
@@ -56,6 +60,22 @@ def test_a_run_of_format_3_still_opens_with_the_same_scores(cli, tmp_path):
     )
     assert styled == pytest.approx(RunFolder(FORMAT_3).summary().best.scores.pooled["F1"])
     assert styled != pytest.approx(bare)
+
+
+def test_a_run_that_the_last_release_left_unfinished_ends_as_it_would_have(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)  # the fixture's paths are relative to it
+    folder = shutil.copytree(UNFINISHED, tmp_path / "run")
+    assert cli("finetune", "--resume", folder).code == 0
+    expected = map(json.loads, (folder / "metrics_when_finished.jsonl").read_text().splitlines())
+    for found, line in zip(history(folder), expected, strict=True):
+        assert found | {"seconds": 0} == pytest.approx(line | {"seconds": 0}, rel=1e-4)
+
+
+@pytest.mark.parametrize("run", [FORMAT_1, FORMAT_2])
+def test_migration_keeps_every_weight(tmp_path, run):
+    (Reader if run == FORMAT_1 else Classifier).from_pretrained(run).save_pretrained(tmp_path)
+    old, new = (load_file(folder / "robustqa.safetensors").values() for folder in (run / "checkpoint", tmp_path))
+    assert sorted(weight.flatten().tolist() for weight in old) == sorted(weight.flatten().tolist() for weight in new)
 
 
 @pytest.mark.parametrize("weights", [{"length": 1.0}, {"length": "long"}, [1.0]])

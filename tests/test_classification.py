@@ -85,7 +85,7 @@ def test_attention_pooling_is_the_papers_formula_and_starts_as_the_mean(plain_mo
     attention = learner.head.attention
     attention.query.data.normal_()
     for label, row in enumerate(learner.write(rows)):
-        own = vectors[[held.label == label for held in rows]]
+        own = vectors[[each.label == label for each in rows]]
         weights = (torch.tanh(own @ attention.key.weight.T + attention.key.bias) @ attention.query).softmax(0)
         torch.testing.assert_close(row, weights @ learner.head.generator(own), atol=1e-5, rtol=1e-4)
 
@@ -128,10 +128,10 @@ def test_text_vectors(plain_model, text_vector):
 
 def test_class_pair_and_association_tasks(plain_model):
     texts = {name: labelled_texts(4 + seed, seed) for seed, name in enumerate(["mnli", "mnli_mismatched", "rte"])}
-    examples = {name: examples_from_texts(*held) for name, held in texts.items()}
+    examples = {name: examples_from_texts(*each) for name, each in texts.items()}
     task = learner_for(plain_model, examples["rte"]).task
-    datasets = {name: task.features(held) for name, held in examples.items()}
-    home = {example.group: name for name, held in examples.items() for example in held}
+    datasets = {name: task.features(each) for name, each in examples.items()}
+    home = {example.group: name for name, each in examples.items() for example in each}
     rng, pairs, sources = np.random.default_rng(0), set(), set()
     for _ in range(100):
         pair = class_pair_task(datasets, rng)

@@ -22,16 +22,16 @@ def test_any_labels_come_back_as_they_went_in(plain_model, tmp_path, model, labe
     texts, expected = labelled_texts(10, 1, labels)
     fitted.save_pretrained(tmp_path / "whole")
     fitted.save_pretrained(tmp_path / "changes", only_changes=True)
-    for held in (
+    for each in (
         fitted,
         *(Classifier.from_pretrained(tmp_path / name, precision="fp32") for name in ("whole", "changes")),
     ):
-        assert sorted(map(repr, held.classes_.tolist())) == sorted(map(repr, labels))
-        probabilities = held.predict_proba(texts)
+        assert sorted(map(repr, each.classes_.tolist())) == sorted(map(repr, labels))
+        probabilities = each.predict_proba(texts)
         np.testing.assert_allclose(probabilities, fitted.predict_proba(texts), atol=1e-6)
         np.testing.assert_allclose(probabilities.sum(1), 1)
-        assert held.predict(texts).tolist() == held.classes_[probabilities.argmax(1)].tolist()
-        assert held.score(texts, expected) > 0.7
+        assert each.predict(texts).tolist() == each.classes_[probabilities.argmax(1)].tolist()
+        assert each.score(texts, expected) > 0.7
 
 
 def test_scikit_learn_takes_it_as_its_own(classifier):

@@ -2,9 +2,12 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import packages_distributions, requires
 from pathlib import Path
 
 import pytest
@@ -105,3 +108,27 @@ def test_compare_sh_prints_one_table_of_the_four_systems(qa_model, tmp_path):
     assert [line.split("|")[1].strip() for line in lines[2:6]] == [f"{name}-finetuned-01" for name in systems]
     settings = json.loads((tmp_path / "runs" / "large-finetuned-01" / "settings.json").read_text())["settings"]
     assert (settings["projection_layers"], Path(settings["model"]).parent.name) == (6, "large-01")
+
+
+def test_the_package_imports_only_what_its_dependencies_bring():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+
+    def names(requirements):
+        return {re.match(r"[\w.-]+", line).group().lower().replace("_", "-") for line in requirements}
+
+    declared = names(project["dependencies"])
+    brought = names(line for name in declared for line in requires(name) or [] if "extra ==" not in line)
+    optional = names(project["optional-dependencies"]["plots"] + project["optional-dependencies"]["onnx"])
+    source = "\n".join(path.read_text() for path in (ROOT / "robustqa").rglob("*.py"))
+    imported = {*re.findall(r"^ *(?:from|import) (\w+)\S*(?: import | as |$)", source, re.M)}
+    owners = packages_distributions()
+    used = names(owners[module][0] for module in imported - sys.stdlib_module_names - {"robustqa"})
+    assert declared <= used | {"tensorboard"}  # which torch imports for us
+    assert used <= declared | brought | optional
+
+
+def test_compare_writes_its_page_without_matplotlib(cli, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    result = cli("compare", ROOT / "tests/formats/run-3", "--output", tmp_path / "page.html")
+    assert (result.code, "pip install matplotlib" in result.err) == (0, True)
+    assert "The curves need matplotlib" in (tmp_path / "page.html").read_text()

@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from robustqa.data.files import limits
+from robustqa.data.files.text_files import TextFile
 from robustqa.data.tables.layout import Layout
 from robustqa.errors import InputError
 from robustqa.tasks.qa.examples import Answer, QAExample
@@ -98,6 +99,13 @@ def test_every_form_of_one_table(tmp_path, name):
     assert read_questions(tmp_path / name) == EXPECTED
 
 
+@given(st.text("aé€–ñ¿\x01 ", max_size=30) | st.text(), st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
+def test_text_is_read_as_it_was_saved_however_odd(tmp_path_factory, text, encoding):
+    text = f"é {text}" if encoding != "cp1252" else f"é {text}".encode(encoding, "ignore").decode(encoding)
+    (path := tmp_path_factory.getbasetemp() / "text").write_bytes(text.encode(encoding))
+    assert TextFile.open(path, gzipped=False).read() == text
+
+
 def test_a_workbook_reads_as_it_is_shown(tmp_path):
     book = openpyxl.Workbook()
     for row in (["text", "label"], [7, 1.0], [datetime(1990, 5, 1), 2], ["a_x000D_\nb", 2.5]):
@@ -159,7 +167,7 @@ def test_unusable_training_rows_are_all_listed(tmp_path, caplog):
     assert "answers to 1 questions" in caplog.text
     assert all(f"row {number}" in caplog.text for number in (2, 3, 4, *range(6, 36)))
     layout = Layout(blank_is_no_answer=True)
-    assert [held.impossible for held in read_questions(path, layout, "required")] == [True, False]
+    assert [each.impossible for each in read_questions(path, layout, "required")] == [True, False]
 
 
 def test_empty_answer_lists_mean_no_answer_only_beside_real_ones(tmp_path):
@@ -219,7 +227,7 @@ def test_the_published_files(real_data):
         assert 2 <= len({example.label for example in examples}) <= 3, path
         assert all((example.second is None) == ("sst2" in path.name) for example in examples)
     assert {example.label for example in read_texts(real_data / "formats" / "sms_spam_latin1.csv")} == {"ham", "spam"}
-    assert len({held.label for held in read_texts(real_data / "classification" / "banking77" / "test.csv")}) == 77
+    assert len({each.label for each in read_texts(real_data / "classification" / "banking77" / "test.csv")}) == 77
     for name in ("bioasq_mrqa_first40.jsonl.gz", "squad2_dev_two_articles.json", "xquad_zh_two_articles.json"):
         examples = read_questions(real_data / "formats" / name)
         assert all(example.teachable for example in examples)

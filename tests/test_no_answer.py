@@ -92,7 +92,7 @@ def test_a_reader_learns_to_abstain_and_saves_its_threshold(qa_model, tmp_path):
 def test_no_example_is_decided_by_a_threshold_that_saw_it(qa_model, monkeypatch):
     task, seen = load(qa_model).task, []
     examples = [QAExample(str(n), "?", f"passage {n // 2}", impossible=True) for n in range(10)]
-    monkeypatch.setattr(task, "calibrate", lambda held, _: seen.append({example.group for example in held}))
+    monkeypatch.setattr(task, "calibrate", lambda each, _: seen.append({example.group for example in each}))
     monkeypatch.setattr(task, "predict", lambda example, *_: example.group in seen[-1])
     assert cross_fitted(task, examples, [((), ())] * 10) == [False] * 10
     assert len(seen[-1]) == 5

@@ -50,7 +50,7 @@ def test_adapting_that_helps_is_kept(finetune, cli, tmp_path):
 
 def test_adapting_that_does_not_help_keeps_the_start(finetune, qa_model):
     start = Reader.from_pretrained(qa_model, precision="fp32")
-    rows = [[held.question, held.context, start.answer(held.question, held.context).text] for held in sample()]
+    rows = [[each.question, each.context, start.answer(each.question, each.context).text] for each in sample()]
     result, folder = finetune([HEADER, *rows], "--lr", 0.5)
     assert "did not help, so the starting model is kept" in result.out
     assert folder.summary().best.step == 0

@@ -68,7 +68,7 @@ def test_adapting_to_the_sample_raises_its_validation_score():
     reader, held_out = Reader.from_pretrained(SQUAD_MODEL), sample("recipes", "oodomain_val")
 
     def score():
-        return sum(f1(reader.answer(held.question, held.context).text, [held.answers[0].text]) for held in held_out)
+        return sum(f1(reader.answer(each.question, each.context).text, [each.answers[0].text]) for each in held_out)
 
     before = score()
     reader.adapt(SAMPLE / "oodomain_train" / "recipes.json", num_epochs=3)

@@ -43,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = parse(arguments)
     chosen = {name: SYSTEMS[name] for name in (*options.systems, options.against)}
     chosen |= {"own": options.own} if options.own else {}
-    systems = {name: held.model_copy(update={"model": held.model or options.model}) for name, held in chosen.items()}
+    systems = {name: each.model_copy(update={"model": each.model or options.model}) for name, each in chosen.items()}
     runner = Runner(options.data_dir, options.precision, options.work_dir)
     scores = ScoreFile(options.results_dir / "domains.jsonl")
     run_missing(options, systems, runner, scores)

@@ -37,7 +37,7 @@ class Bench:
 
     def outputs(self, stages: Sequence[Stage], wanted: Examples) -> dict[str, list[RowsAndLogits]]:
         """For each wanted list of examples, after the stages of training, which must all train the same layers."""
-        keys = {name: json.dumps([_describe(stages), _texts(held)]).encode() for name, held in wanted.items()}
+        keys = {name: json.dumps([_describe(stages), _texts(each)]).encode() for name, each in wanted.items()}
         if missing := [name for name, key in keys.items() if key not in self._logits]:
             learner, encoder = self._learner, self._learner.encoder
             layers = stages[0][0].train_layers if stages else _USUALLY_TRAINED
@@ -82,4 +82,4 @@ def _describe(stages: Sequence[Stage]) -> list[Any]:
 
 
 def _texts(examples: Sequence[QAExample]) -> list[Any]:
-    return [[held.question, held.context, [answer.spans for answer in held.answers]] for held in examples]
+    return [[each.question, each.context, [answer.spans for answer in each.answers]] for each in examples]

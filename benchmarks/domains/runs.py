@@ -21,7 +21,7 @@ _MULTI_TASK = Recipe(mode="baseline", update="adamw", num_epochs=1, **ALL_LAYERS
 class Runner:
     def __init__(self, data_dir: Path, precision: str, work_dir: Path) -> None:
         self.domain = cache(partial(Domain.read, data_dir))
-        self._in_domain = cache(lambda: [example for held in in_domain(data_dir).values() for example in held])
+        self._in_domain = cache(lambda: [example for each in in_domain(data_dir).values() for example in each])
         self._bench = cache(lambda model: Bench(model, precision, work_dir))
 
     def f1(self, system: System, name: str, shots: int, seed: int, halves: Sequence[str]) -> dict[str, list[float]]:

@@ -25,7 +25,7 @@ def f1_table(
     for name, system in systems.items():
         means = [f1(system, domain).mean() for domain in domains]
         gains = [
-            (list(f1(system, domain) - f1(systems[against], domain)), [held.group for held in domain.halves[half]])
+            (list(f1(system, domain) - f1(systems[against], domain)), [each.group for each in domain.halves[half]])
             for domain in domains
         ]
         gain = "" if name == against else gain_text(*macro_mean_with_interval(gains))

@@ -96,6 +96,8 @@ class Trainer:
 
 def check_fit(learner: Learner, recipe: Recipe) -> None:
     """Refuse a recipe that contradicts the checkpoint."""
+    if recipe.mode == "baseline" and recipe.head not in (None, learner.head.name):
+        raise InputError(f"--head {recipe.head}: not with --mode baseline, which writes no head")
     depth = learner.head.saved_settings().get("projection_layers")
     if depth and recipe.projection_layers not in (None, depth):
         raise InputError(f"--projection-layers (or --preset large): the checkpoint has {depth} layers there")

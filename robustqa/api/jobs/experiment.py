@@ -14,6 +14,7 @@ from robustqa.tasks.qa.spec import OUT_OF_DOMAIN
 from robustqa.tasks.spec import SHARED_PRESETS
 
 SYSTEMS: dict[str, dict[str, Any]] = {mode: {"mode": mode} for mode in ("baseline", "single", "multi")}
+SYSTEMS["baseline"]["head"] = None
 SYSTEMS["large"] = {"mode": "multi", **SHARED_PRESETS["large"].stages["any"]}
 
 
