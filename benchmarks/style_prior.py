@@ -91,7 +91,7 @@ def main() -> None:
         assert candidates and len(candidates.f1) == len(examples[name]), f"{name}: a passage has no span"
         datasets.append((examples[name], candidates))
     origin = {"command": "python -m benchmarks.style_prior", "reader": options.model}
-    origin["data"] = ", ".join(f"{name} {len(held)}" for name, each in examples.items())
+    origin["data"] = ", ".join(f"{name} {len(each)}" for name, each in examples.items())
     save_file(meta_train(datasets, UPDATES, options.seed).state_dict(), options.output, origin)
 
 
