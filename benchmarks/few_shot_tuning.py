@@ -19,7 +19,7 @@ from robustqa.training.settings import Recipe
 TASKS = ("scitail", "sentiment_electronics")
 
 
-def _always(recipe: Recipe, example_count: int) -> Recipe:
+def _always(recipe: Recipe, examples: object) -> Recipe:
     return recipe
 
 
@@ -36,7 +36,7 @@ def main() -> None:
     tune_process_memory()
     for flags in options.recipes:
         learner = load_model(settings := resolve(FewShotSettings, {"model": options.model, **flags}))
-        recipe = Recipe(**for_model(settings, learner).model_dump(include=set(Recipe.model_fields)))
+        recipe = Recipe(**for_model(settings, learner, []).model_dump(include=set(Recipe.model_fields)))
         method, started = adapted(learner, partial(_always, recipe)), time.monotonic()
         scores = {}
         for task, shots in product(TASKS, options.shots):

@@ -3,13 +3,17 @@
 from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
+from statistics import median
 from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import examples_in, in_fresh_process, our_learner, peak_memory_gb, race
+from benchmarks.harness import examples_in, in_fresh_process, our_learner, peak_memory_gb, race, timed
 from robustqa.encoder.kernels import clear_gradients
 from robustqa.meta.episodes import draw_episode, draw_tasks, split_by_group
+from robustqa.meta.features import Features, Tasks
+from robustqa.tasks.classification.episodes import association_task, class_pair_task
+from robustqa.tasks.classification.rows import TextRow
 from robustqa.tasks.qa.spec import IN_DOMAIN
 from robustqa.training.settings import Recipe
 from robustqa.training.trainer import Trainer
@@ -28,6 +32,28 @@ def overhead(options: Namespace) -> dict[str, Any]:
 def memory(options: Namespace) -> dict[str, float]:
     """Peak memory by the number of inner steps, with every layer adapted, on batches of four full windows."""
     return {str(steps): in_fresh_process(_peak_after_an_update, options, steps) for steps in (2, 50)}
+
+
+def sampling(options: Namespace) -> dict[str, float]:
+    """Seconds to draw one classification episode, by the rows in eight datasets of three classes."""
+    seconds = {}
+    for total in (150_000, 1_500_000, 15_000_000):
+        rows, rng = np.arange(total // 8), np.random.default_rng(0)
+        row: Any = TextRow(rows[:1], rows[:1], 0)
+        datasets: Tasks = {
+            str(name): Features(partial(_same, row), rows, rows + name * total, rows % 3) for name in range(8)
+        }
+        seconds[str(total)] = median(timed(_draw_both_kinds, datasets, rng)[0] / 2 for _ in range(50))
+    return seconds
+
+
+def _same(row: TextRow, index: int) -> TextRow:
+    return row
+
+
+def _draw_both_kinds(datasets: Tasks, rng: np.random.Generator) -> None:
+    for task in (class_pair_task(datasets, rng), association_task(datasets, 2, rng)):
+        draw_episode(*split_by_group(task.sample(rng), rng), 10, 7, rng)
 
 
 def _trainer(options: Namespace, full_windows: bool = False, **recipe: Any) -> Trainer:
@@ -64,7 +90,7 @@ def _bare_passes(options: Namespace) -> Callable[[int], int]:
     def passes(step: int) -> None:
         rng = np.random.default_rng([recipe.seed, step])
         draw_tasks([len(features)], 1, rng)
-        episode = draw_episode(*split_by_group(features, rng), recipe.batch_size, recipe.inner_steps, rng)
+        episode = draw_episode(*split_by_group(features.sample(rng), rng), recipe.batch_size, recipe.inner_steps, rng)
         for batch in (episode.first, *episode.steps, episode.query):
             clear_gradients(trainer.trained_weights())
             for rows in learner.micro_batches(batch):

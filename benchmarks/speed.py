@@ -14,6 +14,7 @@ PARTS = {
     "inference": throughput.inference,
     "meta_update": meta_update.overhead,
     "inner_steps": meta_update.memory,
+    "sampling": meta_update.sampling,
     "finetune": commands.finetune,
     "adapt": commands.adapt,
     "scaling": commands.scaling,
@@ -52,6 +53,8 @@ def rows(results: dict[str, Any]) -> Iterator[list[str]]:
         yield ["a meta-update", f"{part['ratio']:.2f}x its bare passes, {part['peak_gb']:.1f} GB"]
     if part := results.get("inner_steps"):
         yield ["memory by inner steps", ", ".join(f"{size:.2f} GB at {steps}" for steps, size in part.items())]
+    for size, seconds in results.get("sampling", {}).items():
+        yield [f"drawing an episode from {size} rows", f"{1000 * seconds:.1f} ms"]
     if part := results.get("finetune"):
         text = f"{part['seconds']:.0f} s, {part['peak_gb']:.1f} GB"
         if "training" in results and "inference" in results:

@@ -1,8 +1,12 @@
-"""The one error that users are meant to see."""
+"""The one error that users are meant to see, and parts of messages to them."""
 
+import re
+import shlex
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 
 from pydantic import ValidationError
 
@@ -44,3 +48,10 @@ def missing_extra(*packages: str) -> str:
     """What to do about optional packages that are not installed, or nothing."""
     missing = " ".join(name for name in packages if not find_spec(name))
     return missing and f"this needs `pip install {missing}`"
+
+
+def shell_word(path: Path) -> str:
+    """For a command that is printed to be pasted, in this system's shell."""
+    if sys.platform == "win32":
+        return f'"{path}"' if re.search(r"[^\w\\/:.-]", str(path)) else str(path)
+    return shlex.quote(str(path))

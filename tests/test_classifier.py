@@ -1,10 +1,15 @@
+import copy
+
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
+from sklearn.utils import estimator_checks
 
+from benchmarks.survival import start
 from robustqa import Classifier, InputError
 from tests.test_checkpoints import FORMAT_1, FORMAT_2
 from tests.tiny import labelled_texts
@@ -96,3 +101,64 @@ def test_a_real_encoder_learns_topics_from_three_examples_each():
     money = ["Shares fell sharply", "The bank raised its rates", "Inflation is slowing"]
     fitted = Classifier.from_pretrained("sentence-transformers/all-MiniLM-L6-v2").fit(sport + money, [*"sssmmm"])
     assert fitted.predict(["The goalkeeper was injured", "Investors sold their bonds"]).tolist() == ["s", "m"]
+
+
+TRICKY = ["river [SEP] [MASK] salt", "bread flour"]
+
+
+def predicts_in_a_new_process(path, expected):
+    raise SystemExit(not np.allclose(joblib.load(path).predict_proba(TRICKY), expected))
+
+
+def test_a_copy_and_a_pickle_predict_as_the_original(classifier, tmp_path):
+    joblib.dump(classifier.fit(*labelled_texts(4)), tmp_path / "saved")
+    copied, expected = copy.deepcopy(classifier), classifier.predict_proba(TRICKY)
+    np.testing.assert_allclose(copied.predict_proba(TRICKY), expected)
+    process = start(predicts_in_a_new_process, tmp_path / "saved", expected)
+    process.join()
+    assert process.exitcode == 0
+
+
+def test_arguments_go_by_either_name_and_labels_may_be_a_frame(classifier):
+    texts, labels = labelled_texts(4)
+    expected = classifier.fit(texts=texts, labels=labels).predict(texts=texts).tolist()
+    assert classifier.fit(X=texts, y=pd.DataFrame({"label": labels})).predict(X=texts).tolist() == expected
+    assert classifier.score(X=texts, y=np.array(labels)[:, None]) == classifier.score(texts=texts, labels=labels)
+
+
+class OnNumbers(Classifier):
+    """scikit-learn's checks bring rows of numbers. This spells each row as a text."""
+
+    def fit(self, X, y):
+        return super().fit(spelled(X), y)
+
+    def _outputs(self, texts):
+        return super()._outputs(spelled(texts))
+
+    def predict_proba(self, X):
+        return super().predict_proba(X).astype(np.float32)  # the checks choose their tolerance by this
+
+    def score(self, X, y):
+        return super().score(spelled(X), y)
+
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.input_tags.one_d_array, tags.input_tags.two_d_array = False, True
+        return tags
+
+
+def spelled(rows):
+    return [row if isinstance(row, str) else " ".join(f"{float(each):.0f}" for each in row) for row in np.asarray(rows)]
+
+
+CHECKS = """estimator_cloneable estimator_repr estimator_tags_renamed valid_tag_types no_attributes_set_in_init
+mixin_order do_not_raise_errors_in_init_or_set_params get_params_invariance set_params parameters_default_constructible
+fit_score_takes_y estimators_overwrite_params dont_overwrite_parameters estimators_fit_returns_self estimators_unfitted
+fit_check_is_fitted fit_idempotent dict_unchanged estimators_pickle pipeline_consistency requires_y_none
+classifiers_one_label methods_subset_invariance methods_sample_order_invariance"""
+
+
+@pytest.mark.parametrize("name", CHECKS.split())
+def test_scikit_learns_checks_that_apply_to_text(plain_model, name):
+    check = getattr(estimator_checks, f"check_{name}")
+    check("Classifier", OnNumbers(str(plain_model), max_steps=0, precision="fp32"))

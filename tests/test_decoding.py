@@ -71,7 +71,8 @@ def test_a_passage_with_no_tokens_has_no_span():
         ("“x”", ["x"], 0, 0),
         ("'=1", ["=1"], 1, 1),
         ("", ["x"], 0, 0),
-        ("the", ["a"], 1, 0),  # as in the official 1.1 script
+        ("the", ["a"], 1, 1),  # as in the official 2.0 script
+        ("", ["the", "tower"], 0, 0),
     ],
 )
 def test_exact_match_and_f1(prediction, golds, expected_match, expected_f1):

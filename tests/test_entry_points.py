@@ -132,3 +132,14 @@ def test_compare_writes_its_page_without_matplotlib(cli, tmp_path, monkeypatch):
     result = cli("compare", ROOT / "tests/formats/run-3", "--output", tmp_path / "page.html")
     assert (result.code, "pip install matplotlib" in result.err) == (0, True)
     assert "The curves need matplotlib" in (tmp_path / "page.html").read_text()
+
+
+def test_setup_names_a_python_that_is_too_old(checkout, tmp_path, monkeypatch):
+    for name in ("requirements.txt", "pyproject.toml"):
+        (checkout / name).touch()
+    (old := tmp_path / "old").write_text(
+        f'#!/bin/sh\nexec {sys.executable} -c "import sys; sys.version_info = (3, 9); $2"\n'
+    )
+    old.chmod(0o755)
+    monkeypatch.setenv("PYTHON", str(old))
+    assert "needs Python 3.11 or later, and this is 3.9" in call(checkout / "scripts" / "setup.sh", code=1).stderr

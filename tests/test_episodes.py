@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from robustqa.errors import InputError
 from robustqa.meta.episodes import class_balanced, draw_episode, draw_tasks, split_by_group
-from robustqa.meta.features import NO_CLASS, Features, pool
+from robustqa.meta.features import NO_CLASS, SAMPLED_ROWS, Features, pool
+from robustqa.tasks.classification.episodes import association_task, class_pair_task
 
 
 def numbered(groups, classes, first=0):
@@ -52,3 +53,19 @@ def test_pooling_keeps_every_row_in_order():
     pooled = pool([numbered([1, 2], [0, 0]), numbered([2, 3, 4], [0, 0, 0], first=10)])
     assert pooled.rows(range(5)) == [0, 1, 10, 11, 12]
     assert pooled.groups.tolist() == [1, 2, 2, 3, 4]
+
+
+def test_a_large_task_is_sampled_with_its_rare_class_and_never_read_whole_again():
+    class Counted(np.ndarray):
+        def __array_function__(self, *_):
+            pytest.fail("a whole array was read")
+
+    classes = np.append(np.zeros(500_000, int), [1, 1])
+    features, rng = numbered(range(len(classes)), classes), np.random.default_rng(0)
+    seen = set(features.sample(rng).groups)
+    object.__setattr__(features, "classes", classes.view(Counted))
+    for sampled in (features.sample(rng), class_pair_task({"a": features}, rng)):
+        assert len(sampled) <= SAMPLED_ROWS + 2
+        assert sampled.groups[-2:].tolist() == [500_000, 500_001]
+        assert len(seen & set(sampled.groups)) < 100
+    assert len(association_task({"a": features, "b": features}, 2, rng)) == SAMPLED_ROWS

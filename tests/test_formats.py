@@ -163,8 +163,7 @@ def test_unusable_training_rows_are_all_listed(tmp_path, caplog):
     rows = [HEADER, ["q", "Lena sings", "Otto"], ["q", "", "x"], ["q", "Lena", ""], ["q", "Lena  sings", "lena sings"]]
     path = write_csv(tmp_path / "a.csv", [*rows, *[rows[1]] * 30])
     (example,) = read_questions(path, Layout(), "required")
-    assert example.answers == (Answer("Lena  sings", 0),)
-    assert "answers to 1 questions" in caplog.text
+    assert example.answers == (Answer("Lena  sings", 0, mended=True),)
     assert all(f"row {number}" in caplog.text for number in (2, 3, 4, *range(6, 36)))
     layout = Layout(blank_is_no_answer=True)
     assert [each.impossible for each in read_questions(path, layout, "required")] == [True, False]

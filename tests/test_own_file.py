@@ -3,7 +3,10 @@
 import csv
 import io
 import json
+import re
 from itertools import count
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -12,6 +15,7 @@ from safetensors.torch import load_file
 from robustqa import Reader
 from robustqa.data.examples import Case
 from robustqa.encoder.packed import PackedEncoder
+from robustqa.errors import shell_word
 from robustqa.reports.page import marked
 from robustqa.tasks.classification.reading import examples_from_texts
 from robustqa.training.adapting import holdout
@@ -163,3 +167,16 @@ def test_the_page_keeps_markup_as_text_and_needs_no_network(finetune, cli, tmp_p
 def test_overlapping_spans_are_marked():
     case = Case(text="abcdef", gold="", predicted="", gold_span=(1, 4), predicted_span=(3, 6))
     assert marked(case) == [("a", ""), ("bc", "gold"), ("d", "gold predicted"), ("ef", "predicted")]
+
+
+def test_a_budget_with_no_time_for_a_step_gives_no_verdict_and_claims_no_training(finetune):
+    result, folder = finetune([HEADER, *RIVERS], "--time-budget", 1e-9)
+    assert "left no time to train" in result.out
+    assert not re.search("Adapting|has had|chance", result.out + result.err)
+    assert folder.finished
+
+
+@pytest.mark.parametrize(("platform", "expected"), [("linux", "'my runs/a'"), ("win32", '"my runs/a"')])
+def test_a_printed_path_is_quoted_for_the_systems_shell(monkeypatch, platform, expected):
+    monkeypatch.setattr("robustqa.errors.sys", SimpleNamespace(platform=platform))
+    assert (shell_word(Path("my runs/a")), shell_word(Path("save/a-01"))) == (expected, "save/a-01")

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -96,11 +98,13 @@ class TestCache:
 
     def test_is_reused_unless_refreshed(self):
         windower = Windower(word_pieces(), 32, 8)
-        files = []
+        stamps = []
         for refresh in (False, False, True):
             cached_features(windower, sample(), refresh)
-            files.append(next(cache_folder().glob("*.arrow")).stat().st_ino)
-        assert files[0] == files[1] != files[2]
+            (stamp,) = cache_folder().glob("*.sha256")
+            stamps.append(stamp.stat().st_mtime)
+            os.utime(stamp, (0, 0))
+        assert [bool(written) for written in stamps] == [True, False, True]
 
     @pytest.mark.parametrize("kept", [0, 0.01, 0.5])
     def test_is_rebuilt_when_cut_short(self, kept):

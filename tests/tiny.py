@@ -54,7 +54,9 @@ def byte_pairs():
 
 
 def save_tiny_model(folder, model_type="distilbert", span_head=True, dropout=0.1, tokenizer=None):
-    tokenizer = tokenizer or (byte_pairs() if "roberta" in model_type or model_type == "mpnet" else word_pieces())
+    tokenizer = tokenizer or (
+        byte_pairs() if "roberta" in model_type or model_type in ("mpnet", "longformer") else word_pieces()
+    )
     if model_type == "distilbert":
         shape = {
             "dim": 16,
@@ -67,6 +69,10 @@ def save_tiny_model(folder, model_type="distilbert", span_head=True, dropout=0.1
     else:
         shape = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2}
         shape |= {"hidden_dropout_prob": dropout, "attention_probs_dropout_prob": dropout}
+    if model_type == "longformer":
+        shape |= {"attention_window": 4, "sep_token_id": tokenizer.sep_token_id}
+    if model_type == "modernbert":
+        shape |= dict.fromkeys(("bos_token_id", "cls_token_id", "eos_token_id", "sep_token_id"), 2)
     config = AutoConfig.for_model(
         model_type,
         vocab_size=len(tokenizer),

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self, cast
 
@@ -18,6 +18,8 @@ from robustqa.api.settings import AdaptSettings
 from robustqa.errors import InputError
 from robustqa.meta.inference import logits_by_example
 from robustqa.meta.learner import Learner
+from robustqa.meta.task import RowsAndLogits
+from robustqa.tasks.classification.examples import TextExample
 from robustqa.tasks.classification.reading import examples_from_texts, require_two_classes
 from robustqa.tasks.classification.task import ClassificationTask
 
@@ -44,6 +46,7 @@ class Classifier(Model, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     train_layers: int | None = None
     triplet_weight: float | None = None
     text_vector: str | None = None
+    prompt: str | None = None
     max_length: int | None = None
     seed: int = 42
     device: str = "auto"
@@ -58,39 +61,54 @@ class Classifier(Model, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             classifier._keep(learner)
         return classifier
 
-    def fit(self, texts: Any, labels: Any) -> Self:
+    def fit(self, X: Any = None, y: Any = None, *, texts: Any = None, labels: Any = None) -> Self:
+        """`X` is the texts and `y` their labels, by either name. Lists of labels make the task multi-label."""
+        texts, labels = _either(X, texts), _either(y, labels)
         if labels is None:
-            raise InputError("labels: expected a list, not None")
+            raise InputError("labels: expected a list; fit requires y to be passed, but the target y is None")
         examples = examples_from_texts(texts, labels)
         require_two_classes("", examples)
         learner = load_model(settings := self._settings())
-        settings = for_model(settings, learner, len(examples))
+        settings = for_model(settings, learner, examples)
         _, self.verdict_ = adapt(learner, "examples", examples, settings, time.monotonic())
         self.recipe_ = recipe_of(settings)
         self._keep(learner)
         return self
 
-    def predict_proba(self, texts: Any) -> NDArray[np.float64]:
+    def predict_proba(self, X: Any = None, *, texts: Any = None) -> NDArray[np.float64]:
         """[texts, classes], in the order of `classes_`."""
-        learner = self._trained()
-        task = cast(ClassificationTask, learner.task)
-        outputs = logits_by_example(learner, task.features(examples_from_texts(texts)))
-        return np.array([task.probabilities(logits).numpy() for _, logits in outputs]).reshape(-1, len(task.labels))
+        chances = [self._task.probabilities(logits).numpy() for _, (_, logits) in self._outputs(_either(X, texts))]
+        return np.array(chances).reshape(-1, len(self.classes_))
 
-    def predict(self, texts: Any) -> NDArray[Any]:
-        chosen = self.predict_proba(texts).argmax(1)
-        return self.classes_[chosen]
+    def predict(self, X: Any = None, *, texts: Any = None) -> Any:
+        """An array of labels. For a multi-label task, a list of labels for each text."""
+        found: list[Any] = [
+            self._task.predict(each, *output).label for each, output in self._outputs(_either(X, texts))
+        ]
+        return list(map(list, found)) if self._task.multi_label else np.array(found, dtype=self.classes_.dtype)
 
-    def score(self, texts: Any, labels: Any, sample_weight: Any = None) -> float:
+    def score(
+        self, X: Any = None, y: Any = None, sample_weight: Any = None, *, texts: Any = None, labels: Any = None
+    ) -> float:
         """Accuracy. scikit-learn's own refuses labels of mixed types."""
-        examples = examples_from_texts(texts, labels)
-        pairs = zip(examples, self.predict([example.texts for example in examples]).tolist(), strict=True)
-        return float(np.average([example.label == label for example, label in pairs], weights=sample_weight))
+        examples = examples_from_texts(_either(X, texts), _either(y, labels))
+        found = self.predict([example.texts for example in examples])
+        pairs = zip(examples, found if self._task.multi_label else found[:, None].tolist(), strict=True)
+        return float(np.average([set(example.labels) == set(own) for example, own in pairs], weights=sample_weight))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.one_d_array = True, True
+        tags.input_tags.string, tags.input_tags.one_d_array, tags.input_tags.two_d_array = True, True, False
         return tags
+
+    @property
+    def _task(self) -> ClassificationTask:
+        return cast(ClassificationTask, self._trained().task)
+
+    def _outputs(self, texts: Any) -> Iterable[tuple[TextExample, RowsAndLogits]]:
+        task, examples = self._task, examples_from_texts(texts)
+        task.review(examples)
+        return zip(examples, logits_by_example(self._learner, task.features(examples)), strict=True)
 
     def _settings(self) -> AdaptSettings:
         defaults = Classifier().get_params()
@@ -99,7 +117,7 @@ class Classifier(Model, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _keep(self, learner: Learner) -> None:
         self._learner = learner
-        labels = cast(ClassificationTask, learner.task).labels
+        labels = self._task.labels
         # NumPy would turn a mix of numbers and strings into strings.
         self.classes_ = np.array(labels, dtype=object if len(set(map(type, labels))) > 1 else None)
 
@@ -107,3 +125,7 @@ class Classifier(Model, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not hasattr(self, "_learner"):
             raise NotFittedError("this classifier has no classes yet; call fit() first")
         return self._learner
+
+
+def _either(first: Any, second: Any) -> Any:
+    return second if first is None else first

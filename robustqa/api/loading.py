@@ -1,12 +1,13 @@
 """From resolved settings to a loaded model, and the recipe that it is trained by."""
 
 import logging
-import math
+from collections.abc import Iterable, Sequence
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from robustqa.api.recipes import S, resolve
 from robustqa.api.settings import AdaptSettings, DataSettings, ModelSettings
+from robustqa.data import Example
 from robustqa.errors import InputError
 from robustqa.meta.settings import EpisodeSettings
 from robustqa.settings import flag_name
@@ -50,14 +51,16 @@ def load_trained(settings: ModelSettings, dataset: str | None = None, together: 
     return learner
 
 
-def for_model(settings: S, learner: "Learner", examples: float = math.inf) -> S:
-    """Resolved again, now that the model is loaded."""
+def for_model(settings: S, learner: "Learner", examples: Sequence[Example]) -> S:
+    """Resolved again, now that the model is loaded and the training examples are read."""
     own = {"task": learner.task.name} | learner.task.saved_options() | learner.head.saved_settings()
     carried = learner.recipe if "finetune" in settings.stages else {}
-    return resolve(type(settings), settings._layers["flags"], own | carried, examples)
+    return resolve(
+        type(settings), settings._layers["flags"], own | carried | learner.task.options_for(examples), len(examples)
+    )
 
 
-def apply_recipe(learner: "Learner", settings: AdaptSettings | DataSettings) -> None:
+def apply_recipe(learner: "Learner", settings: AdaptSettings | DataSettings, examples: Iterable[Example]) -> None:
     """Give the model the options that it is to be trained with, and what it is to hand on."""
     options = learner.task.saved_options() | task_options(settings)
     learner.task = learner.task.create(learner.task.tokenizer, learner.encoder.max_length, options)
@@ -65,6 +68,7 @@ def apply_recipe(learner: "Learner", settings: AdaptSettings | DataSettings) -> 
     changed = {name: getattr(settings, name) for name in CARRIED if getattr(settings, name) != usual[name]}
     learner.recipe = changed if "finetune" in settings.stages else {}
     log.info(_recipe_text(settings))
+    learner.task.review(examples)
 
 
 def recipe_of(settings: AdaptSettings | DataSettings) -> dict[str, Any]:

@@ -39,11 +39,13 @@ def adapt(
     learner: Learner, name: str, examples: Sequence[Example], settings: AdaptSettings, started: float, **watch: Any
 ) -> tuple[int, Verdict | None]:
     """The steps made, and any held-out check. The time budget runs from `started`. `watch` goes to the last `fit`."""
-    apply_recipe(learner, settings)
+    apply_recipe(learner, settings, examples)
     deadline, calibrates = started + (settings.time_budget or math.inf), learner.task.needs_calibration(examples)
     try:
         trial = try_adapting(learner, name, examples, settings, deadline) if settings.check or calibrates else None
-        verdict = Verdict.of(learner.task, name, trial) if trial and settings.check else None
+        # A trial that the time budget gave no step says nothing of adapting.
+        tried = trial and settings.check and (any(trial.steps) or settings.max_steps == 0)
+        verdict = Verdict.of(learner.task, name, trial) if trial and tried else None
         keeps_start = bool(verdict and verdict.keeps_start)
         steps = 0 if keeps_start else fit(learner, name, examples, settings, deadline, **watch)
         if trial and learner.task.needs_calibration(trial.examples):

@@ -72,7 +72,7 @@ class Reader(Model):
             raise InputError(f"adapt: {fixed[0]} is chosen by from_pretrained")
         settings = resolve(AdaptSettings, self._given | recipe)
         examples = QA.examples(path_or_examples, settings, "required")
-        settings = for_model(settings, learner, len(examples))
+        settings = for_model(settings, learner, examples)
         _, self.verdict = adapt(learner, "examples", examples, settings, started)
         self.recipe = recipe_of(settings)
         return self
@@ -85,5 +85,6 @@ class Reader(Model):
         examples = QA.examples(rows, layout, "ignored")
         if not self._learner.has_output_layer:
             raise InputError("this encoder has no trained span head; call adapt() first, or load a QA model")
+        self._task.review(examples)
         outputs = logits_by_example(self._learner, self._task.features(examples), dataset)
         return [self._task.answers(example, *output, top_k) for example, output in zip(examples, outputs, strict=True)]

@@ -85,16 +85,16 @@ def _foreign(settings: ModelSettings, spec: Spec) -> list[str]:
 
 
 def _choose_task(settings: ModelSettings, given: Mapping[str, Any]) -> str:
-    """The first to say: --task, the checkpoint, a preset or flag that the default task lacks, the file's columns."""
+    """The first to say: --task, the checkpoint, a preset or flag that only one task has, the file's columns."""
     if "task" in given or isinstance(settings, FewShotSettings):
         return settings.task
     model = settings.model or ("evaluate" in settings.stages and getattr(settings, "save_dir", ""))
     if model and (task := task_of(model)) in TASKS:
         return str(task)
-    able = next((name for name, spec in TASKS.items() if not _foreign(settings, spec)), settings.task)
+    able = [spec for spec in TASKS.values() if not _foreign(settings, spec)] or [settings.spec]
     file = getattr(settings, "file", None)
-    if able != settings.task or not (file and file.is_file()):
-        return able
+    if len(able) == 1 or not (file and file.is_file()):
+        return able[0].name
     table = open_table(file, settings, lambda names: any(spec.recognises(names, settings) for spec in TASKS.values()))
     if found := [name for name, spec in TASKS.items() if not table.columns or spec.recognises(table.columns, settings)]:
         return found[0]

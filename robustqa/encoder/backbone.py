@@ -1,6 +1,7 @@
 """Any BERT-like model from transformers, run as it comes: padded, through its own forward pass."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Self
 
 import torch
@@ -16,6 +17,26 @@ _TOKENS_PER_PASS = {"cpu": 2304, "cuda": 16384}
 _KEPT_ACTIVATIONS = {"bf16": 6 * 2304, "fp32": 6 * 1536}
 
 
+class Tap(nn.Module):
+    """Stands in for a stock task model's output layer, so that a head of ours can read what that layer would."""
+
+    def __init__(self, outputs: int) -> None:
+        super().__init__()
+        self.outputs = outputs
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        return hidden[..., : self.outputs]
+
+
+def last_hidden(backbone: PreTrainedModel, inputs: Mapping[str, Tensor]) -> Tensor:
+    """[rows, length, width], from an encoder or from a task model with a tap."""
+    seen: list[Tensor] = []
+    tap = next((part for part in backbone.children() if isinstance(part, Tap)), None)
+    with tap.register_forward_pre_hook(lambda _, given: seen.append(given[0])) if tap else nullcontext():
+        output = backbone(**inputs)
+    return seen[0] if tap else output.last_hidden_state
+
+
 class Encoder(nn.Module):
     def __init__(self, backbone: PreTrainedModel, hardware: Hardware) -> None:
         super().__init__()
@@ -25,21 +46,26 @@ class Encoder(nn.Module):
         self.tokens_per_pass = _TOKENS_PER_PASS.get(hardware.device.type, 4096)
         self.rows_per_pass = self.tokens_per_pass
         self.frozen_layers = 0
+        self.takes_segments: bool = getattr(backbone.config, "type_vocab_size", 0) > 1
         stacks = (module for module in backbone.modules() if isinstance(module, nn.ModuleList))
         depth = backbone.config.num_hidden_layers
         # A model that shares its layers' weights, such as ALBERT, counts as one layer.
         self.layers: list[nn.Module] = next((list(stack) for stack in stacks if len(stack) == depth), [backbone])
 
     @property
+    def is_whole_model(self) -> bool:
+        return self.backbone.base_model is not self.backbone
+
+    @property
     def max_length(self) -> int:
         """RoBERTa's positions start after its padding index."""
-        reserved = getattr(self.backbone.embeddings, "padding_idx", -1) + 1
+        reserved = getattr(self.backbone.base_model.embeddings, "padding_idx", -1) + 1
         return self.backbone.config.max_position_embeddings - reserved
 
     def parameter_depths(self) -> Iterator[tuple[str, nn.Parameter, int]]:
         """Each parameter with its layer's number, or EMBEDDINGS. Those outside both go with the top layer."""
         depths = {parameter: depth for depth, layer in enumerate(self.layers) for parameter in layer.parameters()}
-        depths |= dict.fromkeys(self.backbone.embeddings.parameters(), EMBEDDINGS)
+        depths |= dict.fromkeys(self.backbone.base_model.embeddings.parameters(), EMBEDDINGS)
         for name, parameter in self.named_parameters():
             yield name, parameter, depths.get(parameter, len(self.layers) - 1)
 
@@ -59,7 +85,7 @@ class Encoder(nn.Module):
         """Frozen layers run without dropout, so that their output depends on the input alone."""
         super().train(mode)
         if self.frozen_layers:
-            for module in (self.backbone.embeddings, *self.layers[: self.frozen_layers]):
+            for module in (self.backbone.base_model.embeddings, *self.layers[: self.frozen_layers]):
                 module.eval()
         return self
 
@@ -74,7 +100,8 @@ class Encoder(nn.Module):
         """Returns [tokens, width]: the rows' tokens end to end, without padding."""
         mask = token_mask(rows, self.hardware.device)
         with self.hardware.autocast():
-            return self.backbone(**self._padded_ids(rows), attention_mask=mask.long()).last_hidden_state[mask]
+            hidden = last_hidden(self.backbone, self._padded_ids(rows) | {"attention_mask": mask.long()})
+        return hidden[mask].to(self.backbone.dtype)  # some families end in bf16
 
     def _cost(self, lengths: list[int]) -> int:
         return len(lengths) * max(lengths)
@@ -82,6 +109,6 @@ class Encoder(nn.Module):
     def _padded_ids(self, rows: Sequence[Row]) -> dict[str, Tensor]:
         config, device = self.backbone.config, self.hardware.device
         ids = {"input_ids": pad([row.input_ids for row in rows], config.pad_token_id or 0, device)}
-        if getattr(config, "type_vocab_size", 0) > 1:
+        if self.takes_segments:
             ids["token_type_ids"] = pad([row.type_ids for row in rows], 0, device)
         return ids

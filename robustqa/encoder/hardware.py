@@ -28,6 +28,10 @@ class Hardware:
         if device == "cuda" and not torch.cuda.is_available():
             raise InputError("--device cuda: PyTorch finds no CUDA device")
         launched = int(os.environ.get("WORLD_SIZE", 1)) > 1
+        if launched and device != "cpu" and torch.backends.mps.is_available():
+            raise InputError(
+                "several processes cannot share Apple's GPU, and would each train alone; run one, or pass --device cpu"
+            )
         # Unless told that they are on the CPU, accelerate leaves launched processes unaware of each other.
         state = PartialState(cpu=launched and (device == "cpu" or not torch.accelerator.is_available()))
         chosen = state.device if device in ("auto", state.device.type) else torch.device(device)

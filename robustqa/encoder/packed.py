@@ -1,6 +1,8 @@
 """The CPU fast path: the stock model's own layers, run on rows laid end to end with no padding."""
 
 from collections.abc import MutableMapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -29,6 +31,10 @@ class PackedEncoder(Encoder):
         backbone.get_input_embeddings().sparse = True
         self._frozen_outputs: MutableMapping[bytes, Tensor] = {}
         self._cached_bytes = 0
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        AttentionInterface.register(_ATTENTION, packed_attention)  # a new process has not heard of it
+        super().__setstate__(state)
 
     def train_only(self, top_layers: int | None) -> None:
         before = self.frozen_layers
@@ -81,5 +87,7 @@ class PackedEncoder(Encoder):
 
 
 def build_encoder(backbone: PreTrainedModel, hardware: Hardware) -> Encoder:
+    if backbone.config.model_type == "deberta":  # its stock attention mask overflows under autocast
+        hardware = replace(hardware, precision="fp32")
     packable = hardware.device.type == "cpu" and backbone.config.model_type in PACKABLE
     return (PackedEncoder if packable else Encoder)(backbone, hardware)

@@ -25,17 +25,21 @@ class EveryToken:
 
 @dataclass(frozen=True)
 class WholeRow(EveryToken):
-    """`kind` is the `mean` of the tokens, `cls`, or `balanced`: the mean of a pair's two means."""
+    """`kind` is the `mean` of the tokens, `cls`, their `max`, or `balanced`: the mean of a pair's two means."""
 
     kind: str | None = "mean"
 
     def vectors(self, hidden: Tensor, rows: Sequence[Row]) -> Tensor:
+        if self.kind == "max":
+            return torch.stack([tokens.amax(0) for tokens in hidden.split([len(row) for row in rows])])
         types = pad([row.type_ids for row in rows], 0, hidden.device)
         mask = token_mask(rows, hidden.device)
         weights = self._token_weights(mask.to(hidden), types.to(hidden))[mask]
         return torch.block_diag(*weights[None].split([len(row) for row in rows], 1)) @ hidden
 
     def padded_vectors(self, hidden: Tensor, mask: Tensor, types: Tensor) -> Tensor:
+        if self.kind == "max":
+            return hidden.masked_fill(mask[..., None] == 0, -torch.inf).amax(1)
         return (self._token_weights(mask.to(hidden), types.to(hidden))[..., None] * hidden).sum(1)
 
     def _token_weights(self, mask: Tensor, types: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """Loading a model and its tokenizer through transformers, refusing what would only seem to work."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,20 @@ from tokenizers import Tokenizer
 from torch import nn
 from transformers import AutoTokenizer, PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
+from robustqa.encoder.backbone import Tap
 from robustqa.errors import InputError, reported_as
 
 STARTER_TOKENIZER = "distilbert/distilbert-base-uncased"
 _TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
+# Their task models are the encoder under one linear layer, as `tests/test_families.py` checks.
+PLAIN_FAMILIES = {"albert", "bert", "deberta", "deberta-v2", "distilbert", "electra", "mpnet", "roberta", "xlm-roberta"}
+# By default transformers downloads and runs GPU kernels, and any attention code that a config names.
+NO_FETCHED_CODE = {
+    "dtype": torch.float32,
+    "trust_remote_code": False,
+    "use_kernels": False,
+    "attn_implementation": None,
+}
 # Embedding tables are often padded to a round size, so a tokenizer may be a little smaller than its model.
 _MIN_VOCABULARY_SHARE = 0.98
 
@@ -40,12 +50,15 @@ def loading(source: str) -> Iterator[None]:
 
 
 def load_stock_model(
-    source: str, auto_class: Any, head_name: str, revision: str | None = None
+    source: str, auto_class: Any, head_name: str, revision: str | None = None, whole: bool | None = None
 ) -> tuple[PreTrainedModel, nn.Linear | None]:
-    """The backbone, and the output layer of that name if the checkpoint holds a trained one."""
+    """The backbone, and the task's output layer if the checkpoint holds a trained one.
+
+    A family that is not known to put that layer straight on its encoder keeps its `whole` task model as the backbone.
+    """
     with loading(source):
         model, report = auto_class.from_pretrained(
-            source, revision=revision, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+            source, revision=revision, output_loading_info=True, **NO_FETCHED_CODE
         )
     if not hasattr(model.base_model, "embeddings"):
         raise InputError(f"{source}: a {model.config.model_type} model is not a BERT-like encoder")
@@ -54,6 +67,14 @@ def load_stock_model(
     lost = [key for key in missing if key.startswith(prefix) and "pooler." not in key]
     if lost:
         raise InputError(f"{source}: the checkpoint lacks {len(lost)} of the encoder's weights, such as {lost[0]}")
+    unknown = whole is None and bool(prefix) and model.config.model_type not in PLAIN_FAMILIES
+    layers = [name for name, part in model.named_children() if isinstance(part, nn.Linear)]
+    if (whole or unknown) and len(layers) == 1:
+        layer = getattr(model, layers[0])
+        setattr(model, layers[0], Tap(layer.out_features))
+        return model, None if f"{layers[0]}.weight" in missing else layer
+    if unknown and any(not key.startswith(prefix) and key not in missing for key in model.state_dict()):
+        raise InputError(f"{source}: the head of a {model.config.model_type} model does not end in one linear layer")
     return model.base_model, None if f"{head_name}.weight" in missing else getattr(model, head_name, None)
 
 
@@ -76,10 +97,20 @@ def load_tokenizer(source: str, config: PretrainedConfig) -> PreTrainedTokenizer
     return tokenizer
 
 
-def text_only_tokenizer(tokenizer: PreTrainedTokenizerBase) -> Tokenizer:
-    """A private copy: a saved tokenizer may carry truncation and padding, and "[SEP]" in a text is just text."""
+def private_tokenizer(tokenizer: PreTrainedTokenizerBase) -> Tokenizer:
+    """A private copy: a saved tokenizer may carry truncation and padding."""
     private = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
     private.no_truncation()
     private.no_padding()
-    private.encode_special_tokens = True
     return private
+
+
+def encode_as_text(tokenizer: Tokenizer, texts: Sequence[Any], **options: Any) -> list[Any]:
+    """A "[SEP]" in a text is just text. That is set each time, because a copied or unpickled tokenizer forgets it."""
+    tokenizer.encode_special_tokens = True
+    return tokenizer.encode_batch(texts, **options)
+
+
+def gives_segment_ids(tokenizer: PreTrainedTokenizerBase) -> bool:
+    """A BERT with RoBERTa's tokenizer has an embedding for a second segment, which it has never seen."""
+    return any(tokenizer("a", "a").get("token_type_ids", ()))

@@ -1,10 +1,8 @@
 """What every head is: a plain linear layer if there is one, and perhaps a way to write weights from examples."""
 
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
-import torch
 from torch import Tensor, nn
 
 from robustqa.heads.forms import merged
@@ -73,20 +71,3 @@ class Head(nn.Module):
 
     def drop_linear(self) -> None:
         self.linear = None
-
-
-@torch.no_grad()
-def fit_logistic(layer: nn.Linear, vectors: Tensor, labels: Sequence[int]) -> None:
-    """Set the layer to a logistic regression of `labels` on `vectors` [rows, width], whatever their scale."""
-    from sklearn.linear_model import LogisticRegression
-
-    middle = vectors.mean(0)
-    spread = (vectors - middle).square().sum(1).mean().sqrt().clamp(min=1e-6)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The number of unique classes")  # few examples of each are the point
-        model = LogisticRegression(C=10, max_iter=1000).fit(((vectors - middle) / spread).cpu().numpy(), labels)
-    weights, biases = (torch.tensor(values).to(vectors) for values in (model.coef_, model.intercept_))
-    if len(model.classes_) == 2:  # scikit-learn keeps one row: the difference of ours
-        weights, biases = torch.cat([-weights, weights]) / 2, torch.cat([-biases, biases]) / 2
-    layer.weight.copy_(weights / spread)
-    layer.bias.copy_(biases - layer.weight @ middle)

@@ -45,7 +45,7 @@ def backward_episodes(
     """Accumulate this process's share of the mean meta-gradient of some tasks, and return its share of their loss."""
     rng, total = np.random.default_rng(seed), 0.0
     episodes = [
-        draw_episode(*split_by_group(task, rng), batch_size, settings.inner_steps, rng)
+        draw_episode(*split_by_group(task.sample(rng), rng), batch_size, settings.inner_steps, rng)
         for task in learner.task.draw_tasks(tasks, settings.tasks_per_update, rng)
     ]
     for number in learner.encoder.hardware.team.share(range(len(episodes))):

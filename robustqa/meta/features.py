@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -10,6 +11,8 @@ from robustqa.encoder.batching import Ints, Row
 
 R = TypeVar("R", bound=Row)
 NO_CLASS = -1
+# An episode is drawn from about this many rows of a larger task, with at least so many of each class.
+SAMPLED_ROWS, _OF_EACH_CLASS = 4096, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,23 @@ class Features(Generic[R]):
 
     def rows(self, indices: Iterable[int]) -> list[R]:
         return [self.fetch(int(index)) for index in indices]
+
+    @cached_property
+    def members(self) -> dict[int, Ints]:
+        """The rows of each class, NO_CLASS included."""
+        order = np.argsort(self.classes, kind="stable")
+        classes, firsts = np.unique(self.classes[order], return_index=True)
+        return dict(zip(classes.tolist(), np.split(order, firsts[1:]), strict=True))
+
+    def sample(self, rng: np.random.Generator, classes: Iterable[int] | None = None) -> "Features[R]":
+        """All rows of those classes, or a random part where there are many. The time does not grow with the data."""
+        parts = [self.members[label] for label in classes or self.members]
+        if (total := sum(map(len, parts))) > SAMPLED_ROWS:
+            sizes = [max(_OF_EACH_CLASS, SAMPLED_ROWS * len(part) // total) for part in parts]
+            parts = [
+                rng.choice(part, size) if size < len(part) else part for part, size in zip(parts, sizes, strict=True)
+            ]
+        return self.select(np.unique(np.concatenate(parts)))
 
     def select(self, indices: Ints) -> "Features[R]":
         owners, groups, classes = (array[indices] for array in (self.owners, self.groups, self.classes))

@@ -1,6 +1,6 @@
 """What the core needs of a kind of task."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any, ClassVar, Protocol, Self
 
@@ -69,6 +69,11 @@ class Task:
     def create(cls, tokenizer: PreTrainedTokenizerBase, model_max_length: int, options: Mapping[str, Any]) -> Self:
         return cls(tokenizer, model_max_length, options)  # type: ignore[call-arg]
 
+    @classmethod
+    def options_of(cls, source: str) -> dict[str, Any]:
+        """The options that a model from elsewhere calls for."""
+        return {}
+
     def saved_options(self) -> dict[str, Any]:
         """The options that a checkpoint hands back to `create`."""
         return {}
@@ -78,6 +83,13 @@ class Task:
         return None
 
     # Training
+
+    def options_for(self, examples: Sequence[Any]) -> dict[str, Any]:
+        """The options that these training examples call for, where no one asks for others."""
+        return {}
+
+    def review(self, examples: Iterable[Any]) -> None:
+        """Warn of what will be cut or changed. A job calls this once, on all its examples."""
 
     def choose_outputs(self, examples: Sequence[Any], generated: bool) -> bool:
         """Take on the outputs that these training examples need. True if the model's old output layers must go."""

@@ -1,14 +1,12 @@
 """What is known of a task before torch is imported: how it reads a file, and its settings, defaults and presets."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from robustqa.data import Example, Layout, Table, flatten_passages, open_table, table_of_python
+from robustqa.data import Example, Layout, Table, open_table
 from robustqa.errors import InputError
 from robustqa.settings import Settings
 from robustqa.training.settings import Recipe
@@ -55,10 +53,7 @@ class Spec:
         return {*self.options.model_fields, *(role + end for role in self.roles for end in ("", "_column", "_file"))}
 
     def open(self, source: Any, layout: Layout) -> Table:
-        """A file's path, or rows in Python."""
-        if isinstance(source, str | os.PathLike):
-            return flatten_passages(open_table(Path(source), layout, lambda names: self.recognises(names, layout)))
-        return flatten_passages(table_of_python(source))
+        return open_table(source, layout, lambda names: self.recognises(names, layout))
 
     def examples(self, source: Any, layout: Layout | None = None, labels: Labels = "optional") -> Sequence[Any]:
         return self.read(self.open(source, layout or Layout()), layout or Layout(), labels)

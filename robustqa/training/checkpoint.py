@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import torch
 from safetensors.torch import load_file, save_file
@@ -12,16 +12,18 @@ from transformers import AutoConfig
 from transformers.utils import cached_file
 
 from robustqa.data import staged_into
+from robustqa.encoder.backbone import Tap
 from robustqa.encoder.hardware import Hardware
 from robustqa.encoder.origin import Origin
 from robustqa.encoder.packed import build_encoder
-from robustqa.encoder.pretrained import load_stock_model, load_tokenizer, loading, quiet_transformers
+from robustqa.encoder.pretrained import gives_segment_ids, load_stock_model, load_tokenizer, loading, quiet_transformers
 from robustqa.errors import InputError
 from robustqa.meta.learner import Learner
 from robustqa.meta.task import Task
 from robustqa.training.models.source import CHECKPOINT_FORMAT, MANIFEST_KEY, Manifest, locate_model, parse_manifest
 
 OWN_WEIGHTS = "robustqa.safetensors"
+UNMAPPED: Final = "pread"  # on Windows, a file that is mapped cannot be replaced
 _BACKBONE = "encoder.backbone."
 # How formats 1 to 3 named the weights. The first prefix that matches counts.
 _OLD_PREFIXES = {"plain_head.": "head.linear.", "leopard.step_sizes.": "step_sizes.", "leopard.": "head."}
@@ -35,13 +37,16 @@ def load_learner(source: str | Path, task_class: type[Task], hardware: Hardware,
     manifest = parse_manifest(source, getattr(config, MANIFEST_KEY, None), task_class.name)
     if manifest and manifest.base:
         origin, plain_head = manifest.base, None
-        backbone = _load_base(origin, task_class.stock_class, source)
+        backbone = _load_base(origin, task_class.stock_class, manifest.whole_model, source)
     else:
-        backbone, plain_head = load_stock_model(source, task_class.stock_class, task_class.stock_head)
+        backbone, plain_head = load_stock_model(
+            source, task_class.stock_class, task_class.stock_head, whole=manifest.whole_model if manifest else None
+        )
         origin = Origin.of(source)
     encoder = build_encoder(backbone, hardware)
-    saved = manifest.options if manifest else {}
+    saved = manifest.options if manifest else getattr(task_class, "options_of", lambda _: {})(source)
     tokenizer = load_tokenizer(source, backbone.config)
+    encoder.takes_segments &= manifest.segment_ids if manifest else gives_segment_ids(tokenizer)
     try:
         task = task_class.create(tokenizer, encoder.max_length, {**saved, **options})
     except InputError as error:
@@ -50,7 +55,7 @@ def load_learner(source: str | Path, task_class: type[Task], hardware: Hardware,
     learner.origin, learner.recipe = origin, manifest.recipe if manifest else {}
     if manifest and (manifest.own_plain_head or manifest.generator or manifest.base):
         with loading(source):
-            _restore_own_weights(learner, manifest, load_file(cached_file(source, OWN_WEIGHTS)))
+            _restore_own_weights(learner, manifest, load_file(cached_file(source, OWN_WEIGHTS), backend=UNMAPPED))
     return learner.eval()
 
 
@@ -65,6 +70,8 @@ def save_learner(learner: Learner, folder: Path, only_changes: bool = False) -> 
         "recipe": learner.recipe,
         "generator": learner.head.saved_settings() or None,
         "own_plain_head": "head.linear.weight" in own,
+        "whole_model": learner.encoder.is_whole_model,
+        "segment_ids": learner.encoder.takes_segments,
         "heads": list(learner.written),
         "base": learner.origin.model_dump() if only_changes and learner.origin else None,
     }
@@ -81,17 +88,17 @@ def save_learner(learner: Learner, folder: Path, only_changes: bool = False) -> 
         (folder / name).unlink(missing_ok=True)
 
 
-def _load_base(origin: Origin, stock_class: Any, needed_by: str | Path) -> Any:
+def _load_base(origin: Origin, stock_class: Any, whole: bool, needed_by: str | Path) -> Any:
     local = Path(origin.name).is_absolute()
     if local and Origin.of(origin.name) != origin:
         raise InputError(f"{needed_by}: its base model {origin.name} is gone or has changed")
-    return load_stock_model(origin.name, stock_class, "", None if local else origin.revision)[0]
+    return load_stock_model(origin.name, stock_class, "", None if local else origin.revision, whole)[0]
 
 
 def _changed_weights(learner: Learner, folder: Path) -> dict[str, Tensor]:
     if learner.origin is None or Path(learner.origin.name) == folder.resolve():
         raise InputError(f"{folder}: only the changes need a base model that stays elsewhere; save the whole model")
-    base = _load_base(learner.origin, learner.task.stock_class, folder).state_dict()
+    base = _load_base(learner.origin, learner.task.stock_class, learner.encoder.is_whole_model, folder).state_dict()
     own = learner.encoder.backbone.state_dict().items()
     return {f"{_BACKBONE}{name}": weight for name, weight in own if not torch.equal(weight.cpu(), base[name])}
 
@@ -102,6 +109,10 @@ def as_stock_model(learner: Learner) -> Any:
         return None
     with torch.device("meta"):
         model = learner.task.stock_class.from_config(copy.deepcopy(learner.encoder.backbone.config))
+    if learner.encoder.is_whole_model:
+        for name, part in learner.encoder.backbone.named_children():
+            setattr(model, name, learner.head.linear if isinstance(part, Tap) else part)
+        return model
     if not hasattr(model, learner.task.stock_head):
         return None
     setattr(model, model.base_model_prefix, learner.encoder.backbone)

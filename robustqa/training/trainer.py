@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from robustqa.encoder.batching import Ints
 from robustqa.errors import InputError
 from robustqa.meta.algorithm import backward_episodes, outer_step
 from robustqa.meta.episodes import class_balanced, seed_dropout
@@ -125,12 +126,14 @@ class Batches:
         self._weights = [{WRITTEN: written[name]} if name in written else {} for name in tasks]
         self._pooled = pool(list(tasks.values()))
         self._task_of_row = np.repeat(np.arange(len(tasks)), [len(features) for features in tasks.values()])
+        self._order: dict[int, Ints] = {}
         self.per_epoch = math.ceil(len(self._pooled) / self._size)
 
     def backward(self, step: int) -> float:
         epoch, position = divmod(step, self.per_epoch)
-        order = np.random.default_rng([self._seed, epoch]).permutation(len(self._pooled))
-        batch = order[position * self._size :][: self._size]
+        if epoch not in self._order:
+            self._order = {epoch: np.random.default_rng([self._seed, epoch]).permutation(len(self._pooled))}
+        batch = self._order[epoch][position * self._size :][: self._size]
         learner, team = self._learner, self._learner.encoder.hardware.team
         # A loss that compares rows needs them together, so then the leader takes the whole batch.
         own = batch[: len(batch) * team.leads] if learner.task.couples_rows else batch[team.rank :: team.size]

@@ -1,6 +1,7 @@
 """The regularised LEOPARD paper's analysis."""
 
 import random
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -42,7 +43,9 @@ def analyse(**flags: Any) -> str:
     panels, figures = {}, {}
     for weight in settings.triplet_weights:
         learner = load_model(weighted := resolve(AnalyseSettings, flags | {"triplet_weight": weight}))
-        analysis = encode_after_fitting(learner, training, queries, for_model(weighted, learner, 2 * SHOTS))
+        analysis = encode_after_fitting(
+            learner, training, queries, for_model(weighted, learner, [*chain(*training.values())])
+        )
         panels[f"λ = {weight:g}"], figures[f"{weight:g}"] = analysis, analysis.figures(settings.seed)
     write_json(settings.output.with_suffix(".json"), figures)
     if not (missing := missing_extra("matplotlib")):

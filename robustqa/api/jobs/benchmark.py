@@ -1,5 +1,6 @@
 """Few-shot classification on LEOPARD's tasks."""
 
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 from statistics import fmean
@@ -10,7 +11,7 @@ from tqdm import tqdm
 
 from robustqa.api import for_model, job, load_model, resolve
 from robustqa.api.settings import FewShotSettings, Folder, ModelName, Names
-from robustqa.data import require_writable
+from robustqa.data import require_format, require_writable
 from robustqa.errors import InputError
 from robustqa.reports.few_shot import Fit, Method, Results, few_shot_tables
 from robustqa.tasks.classification.examples import TextExample
@@ -56,6 +57,7 @@ def benchmark(**flags: Any) -> str:
     methods = settings.methods or ["majority", "frozen", "finetuned", "ours"]
     if "ours" in methods:
         locate_model(settings.model, settings.task)
+    require_format(settings.results, "--results", (".jsonl", ".ndjson"))
     require_writable(settings.results, "--results")
     results, path = Results(settings.results), Path(settings.model)
     for kind in methods:
@@ -109,12 +111,12 @@ def _build(kind: str, settings: BenchmarkSettings) -> tuple["few_shot.Method", "
     shared = {"train_layers", "seed"} | ({"lr", "min_steps"} if settings.methods == ["finetuned"] else set())
     reference = Recipe(**PLAIN_FINETUNING | settings.model_dump(include=shared & settings.asked.keys()))
 
-    def recipe_for(count: int) -> Recipe:
-        return for_model(settings, learner, count) if kind == "ours" else reference
+    def recipe_for(examples: Sequence[TextExample]) -> Recipe:
+        return for_model(settings, learner, examples) if kind == "ours" else reference
 
     decisive = {"model": settings.model, "revision": learner.origin.revision if learner.origin else None}
     decisive |= {name: value for name, value in learner.task.saved_options().items() if name != "labels"}
     if kind == "frozen":
         return few_shot.frozen(learner), learner, decisive
-    decisive |= recipe_for(1).model_dump(include=set(Recipe.model_fields))
+    decisive |= recipe_for([]).model_dump(include=set(Recipe.model_fields))
     return few_shot.adapted(learner, recipe_for), learner, decisive

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from robustqa.api import job, resolve
 from robustqa.api.settings import Folder, JobSettings
-from robustqa.data import require_writable, staged
+from robustqa.data import require_format, require_writable, staged
 from robustqa.errors import InputError, missing_extra
 from robustqa.reports.comparison import comparison_table
 
@@ -30,6 +30,7 @@ def compare(runs: Sequence[str | os.PathLike[str]] = (), **flags: Any) -> str:
     from robustqa.reports.page import comparison_page
 
     settings = resolve(CompareSettings, {"runs": runs, **flags})
+    require_format(settings.output, "--output", (".html", ".htm"))
     text, missing = comparison_table(settings.runs), missing_extra("matplotlib")
     if missing:
         log.warning("The page has no curves: %s", missing)

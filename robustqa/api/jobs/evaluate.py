@@ -15,7 +15,16 @@ from pydantic import Field, PositiveInt
 
 from robustqa.api import file_log, job, load_trained, resolve
 from robustqa.api.settings import DataSettings, Folder
-from robustqa.data import Datasets, Example, Layout, require_writable, write_json, write_submission
+from robustqa.data import (
+    PREDICTION_FORMATS,
+    Datasets,
+    Example,
+    Layout,
+    require_format,
+    require_writable,
+    write_json,
+    write_submission,
+)
 from robustqa.data.folders import dataset_name, read_datasets, require_labels, require_unique_ids, warn_of_overlap
 from robustqa.errors import InputError
 from robustqa.reports.tables import scores_table
@@ -79,6 +88,7 @@ def evaluate(file: str | os.PathLike[str] | None = None, **flags: Any) -> Evalua
     settings.save_dir.mkdir(parents=True, exist_ok=True)
     with file_log(log_file) if hardware.team.leads else nullcontext():
         log.info("Evaluating %s on %s, %s, on %s", source, settings.file or settings.eval_folder, title, hardware)
+        task.review(chain(*datasets.values()))
         predictions = predict(learner, prepare(task, datasets, settings.cache))
         scores = score(task, datasets, predictions) if split == "validation" else None
         if settings.sub_file and hardware.team.leads:
@@ -106,6 +116,7 @@ def read_to_evaluate(settings: EvaluateSettings) -> Datasets[Example]:
     if _has_labels(datasets):
         require_labels(settings.eval_folder, datasets, "other examples have one, so evaluate them apart")
     if settings.sub_file:
+        require_format(Path(settings.sub_file), "--sub-file", PREDICTION_FORMATS)
         require_unique_ids(settings.eval_folder, _with_submission_ids(datasets))
     require_writable(settings.save_dir, "--save-dir", folder=True)
     return datasets

@@ -1,7 +1,6 @@
 """Adapting to one file, or to folders of target datasets."""
 
 import os
-import shlex
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -17,7 +16,7 @@ from robustqa.api.jobs.train import train_on_folders
 from robustqa.api.runs import Run, TrainSettings, carry_out, open_run
 from robustqa.api.settings import AdaptSettings, Folder
 from robustqa.data import Example, dataset_name, require_writable
-from robustqa.errors import InputError
+from robustqa.errors import InputError, shell_word
 from robustqa.settings import flag_name
 from robustqa.training.runs.folder import RunFolder
 from robustqa.training.runs.records import Progress, Validation
@@ -57,12 +56,12 @@ def _start(settings: FinetuneSettings, folder: RunFolder | None) -> Run:
         examples = settings.spec.examples(settings.file, settings, "required")
         require_writable(settings.save_dir, "--save-dir", folder=True)
         learner = load_model(settings)
-        settings = for_model(settings, learner, len(examples))
+        settings = for_model(settings, learner, examples)
         if "run_name" not in settings.given:
             settings = settings.model_copy(update={"run_name": name.lstrip(".") or "adapted"})
         with open_run(settings, learner, folder) as folder:
             run = _adapt(learner, examples, settings, folder, started)
-    usage = f"Model: {run.checkpoint}\nUse it with: robustqa predict --model {shlex.quote(str(run.path))} FILE"
+    usage = f"Model: {run.checkpoint}\nUse it with: robustqa predict --model {shell_word(run.path)} FILE"
     return replace(run, report=f"{run.report}\n{usage}")
 
 
@@ -84,11 +83,12 @@ def _adapt(
         steps, verdict = adapt(learner, name, examples, settings, started, after_step=after_step)
         folder.replace_checkpoint(partial(save_learner, learner, only_changes=settings.only_changes))
         saved = f"The saved model has had {steps} training steps on all {len(examples)} examples."
-        if not steps and settings.time_budget and settings.max_steps != 0:
-            saved = f"--time-budget {settings.time_budget:g} left the saved model no time for a training step."
+        if not steps and settings.max_steps != 0:
+            saved = "The time budget left no time to train the saved model on all the examples."
         if not verdict:
             folder.finish(None)
-            return Run(folder.path, saved + " None could be held out, so there are no scores." * settings.check)
+            why = "No held-out check fitted in the time budget" if settings.time_budget else "None could be held out"
+            return Run(folder.path, f"{saved} {why}, so there are no scores." if settings.check else saved)
         trial, seconds = verdict.trial, time.monotonic() - started
         first = Validation(step=0, scores=verdict.scores[0])
         last = Validation(step=steps or max(*trial.steps, 1), scores=verdict.scores[1])

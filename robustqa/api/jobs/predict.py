@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
@@ -13,7 +14,20 @@ from tqdm import tqdm
 
 from robustqa.api import job, load_trained, resolve
 from robustqa.api.settings import Folder, InferenceSettings
-from robustqa.data import Example, Table, TextFile, note_inputs, require_size, require_writable, table_of_mappings
+from robustqa.data import (
+    PREDICTION_FORMATS,
+    Example,
+    Record,
+    Table,
+    TextFile,
+    matches,
+    note_inputs,
+    open_table,
+    require_format,
+    require_size,
+    require_writable,
+    table_of_mappings,
+)
 from robustqa.data.files.predictions import write_json_lines, write_predictions
 from robustqa.errors import InputError
 from robustqa.training.models.source import locate_model
@@ -28,9 +42,9 @@ class PredictSettings(InferenceSettings):
     question: str | None = None
     """One question, in place of a file."""
     context: str | None = None
-    """Its passage."""
+    """Its passage, or that of every question in the FILE."""
     context_file: Folder | None = None
-    """A text file that is its passage."""
+    """A text file that is that passage."""
     text: str | None = None
     """One text to classify, in place of a file."""
     pair: str | None = None
@@ -40,7 +54,7 @@ class PredictSettings(InferenceSettings):
     dataset: str | None = None
     """Use this dataset's head, in a model trained in multi mode."""
     output: Folder | None = None
-    """Write to this file, and as CSV if its name ends in .csv."""
+    """Write to this .csv, .tsv, .xlsx, .json or .jsonl file."""
 
     stages = ("predict",)
 
@@ -52,11 +66,14 @@ def predict(file: str | os.PathLike[str] | None = None, *, stream: TextIO | None
     Gives a mapping for each example, unless they go to the file `output`, or to `stream` as JSON Lines.
     """
     settings = resolve(PredictSettings, {"file": file, **flags})
-    if {"question", "context", "context_file", "text", "pair"} & flags.keys():
-        return _predict(settings, _one_example(settings), stream)
+    if settings.output:
+        require_format(settings.output, "--output", PREDICTION_FORMATS)
+    passage = _passage(settings)
+    if any(each is not None for each in (settings.question, settings.text, settings.pair)) or (passage and not file):
+        return _predict(settings, _one_example(settings, passage), stream)
     if settings.file and settings.file != Path("-"):
         if not settings.file.is_fifo():
-            return _predict(settings, settings.spec.open(settings.file, settings), stream)
+            return _predict(settings, _open(settings.file, settings, passage), stream)
         with settings.file.open("rb") as pipe:
             return _predict_pipe(pipe, str(settings.file), flags, stream)
     if sys.stdin is None or sys.stdin.isatty():
@@ -66,17 +83,37 @@ def predict(file: str | os.PathLike[str] | None = None, *, stream: TextIO | None
     return _predict_pipe(sys.stdin.buffer, "standard input", flags, stream)
 
 
-def _one_example(settings: PredictSettings) -> Table:
-    if settings.file:
-        raise InputError(f"{settings.file}: give a FILE or one example, not both")
+def _passage(settings: PredictSettings) -> str | None:
     if settings.context is not None and settings.context_file:
         raise InputError("give --context or --context-file, not both")
-    cells = {"question": settings.question, "context": settings.context}
-    if settings.context_file:
-        cells["context"] = TextFile.open(settings.context_file, False, settings.encoding).read()
+    return (
+        TextFile.open(settings.context_file, False, settings.encoding).read()
+        if settings.context_file
+        else settings.context
+    )
+
+
+def _one_example(settings: PredictSettings, passage: str | None) -> Table:
+    if settings.file:
+        raise InputError(f"{settings.file}: give a FILE or one example, not both")
+    cells = {"question": settings.question, "context": passage}
     if settings.text is not None or settings.pair is not None:
         cells = {"text": settings.text, "text_pair": settings.pair}
     return table_of_mappings("", lambda: [("the command line", cells)])
+
+
+def _open(path: Path, settings: PredictSettings, passage: str | None) -> Table:
+    if passage is None:
+        return settings.spec.open(path, settings)
+    table = open_table(path, settings, lambda names: bool(matches(names, "question", settings)))
+    if own := matches(table.columns, "context", settings):
+        raise table.error(f"its column {own[0]!r} holds passages; give that or one passage for all, not both")
+    name = settings.context_column or "context"
+
+    def rows() -> Iterator[Record]:
+        return (replace(row, cells={**row.cells, name: passage}) for row in table.records())
+
+    return replace(table, columns=[*table.columns, name], records=rows)
 
 
 def _predict_pipe(pipe: BinaryIO, name: str, flags: Mapping[str, Any], stream: TextIO | None) -> Lines:
@@ -100,6 +137,8 @@ def _predict(settings: PredictSettings, table: Table, stream: TextIO | None) -> 
     learner = load_trained(settings, settings.dataset)
 
     from robustqa.meta.inference import logits_by_example
+
+    learner.task.review(settings.spec.stream(table, settings, "ignored"))
 
     def lines() -> Iterator[dict[str, Any]]:
         for examples in _chunks(settings.spec.stream(table, settings, "ignored")):

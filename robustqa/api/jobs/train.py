@@ -1,6 +1,7 @@
 """Training on folders of datasets."""
 
 import logging
+from itertools import chain
 from typing import Any
 
 from robustqa.api import apply_recipe, for_model, job, load_model
@@ -51,14 +52,15 @@ def train_on_folders(settings: TrainSettings, folder: RunFolder | None) -> Run:
 def _train(settings: TrainSettings, folder: RunFolder | None) -> RunFolder:
     training, validation = read_to_train(settings)
     learner = load_model(settings, together=True)
-    settings, hardware = for_model(settings, learner), learner.encoder.hardware
+    pooled = [*chain(*training.values())]
+    settings, hardware = for_model(settings, learner, pooled), learner.encoder.hardware
 
     from robustqa.training.adapting.fitting import start_training
     from robustqa.training.evaluation import prepare
     from robustqa.training.runs.loop import TrainingRun
 
     with open_run(settings, learner, folder) as folder:
-        apply_recipe(learner, settings)
+        apply_recipe(learner, settings, chain(pooled, *validation.values()))
         warn_of_overlap(training, validation)
         if settings.episodic and settings.tasks_per_update % hardware.team.size:
             log.warning("Some processes will idle: make --tasks-per-update a multiple of %d", hardware.team.size)

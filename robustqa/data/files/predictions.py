@@ -1,12 +1,54 @@
-"""Predictions as files: the course's submission, JSON Lines and CSV."""
+"""Predictions as files, in the format that a file's name says."""
 
 import csv
 import json
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
 from robustqa.data.files.writing import staged
+from robustqa.errors import InputError
+
+Lines = Iterable[dict[str, Any]]
+_TABLES = (".csv", ".tsv", ".xlsx")
+PREDICTION_FORMATS = (*_TABLES, ".json", ".jsonl", ".ndjson")
+_OTHER_FORMATS = (
+    ".xls .xlsm .ods .parquet .arrow .feather .pkl .db .sqlite .gz .zip .html .htm .xml .yaml .yml .pdf .docx .png"
+)
+_SHEET_ROWS, _SHEET_CELL = 1_048_576, 32_767
+
+
+def require_format(path: Path, flag: str, allowed: Sequence[str]) -> None:
+    """Refuse a name that promises another format. One that promises none is fine."""
+    if path.suffix.lower() in {*PREDICTION_FORMATS, *_OTHER_FORMATS.split()} - set(allowed):
+        raise InputError(f"{flag} {path}: cannot write {path.suffix} here; end the name in {' or '.join(allowed)}")
+
+
+def write_predictions(path: Path, lines: Lines, default: str = ".jsonl", bom: bool = True) -> None:
+    """In a table, each of a line's `candidates` is a row. Excel reads a CSV as UTF-8 only if it has a `bom`."""
+    kind = path.suffix.lower() if path.suffix.lower() in PREDICTION_FORMATS else default
+    with staged(path) as new:
+        if kind == ".xlsx":
+            return _write_workbook(new, _rows(lines))
+        with new.open("w", encoding="utf-8-sig" if bom and kind in _TABLES else "utf-8", newline="") as file:
+            if kind in _TABLES:
+                rows = ([as_text_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in _rows(lines))
+                return csv.writer(file, "excel-tab" if kind == ".tsv" else "excel").writerows(rows)
+            if kind != ".json":
+                return write_json_lines(file, lines)
+            items = (
+                ("," if number else "") + f"\n{json.dumps(line, ensure_ascii=False)}"
+                for number, line in enumerate(lines)
+            )
+            return file.writelines(chain("[", items, "\n]\n"))
+
+
+def write_submission(path: Path, predictions: Mapping[str, str]) -> None:
+    lines = ({"Id": key, "Predicted": text} for key, text in sorted(predictions.items()))
+    write_predictions(path, lines, default=".csv", bom=False)
 
 
 def as_text_cell(cell: str) -> str:
@@ -14,21 +56,7 @@ def as_text_cell(cell: str) -> str:
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
-def write_submission(path: Path, predictions: Mapping[str, str]) -> None:
-    with staged(path) as new, new.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(["Id", "Predicted"])
-        writer.writerows(map(as_text_cell, row) for row in sorted(predictions.items()))
-
-
-def write_predictions(path: Path, lines: Iterable[dict[str, Any]]) -> None:
-    as_csv = path.suffix.lower() == ".csv"
-    # Excel reads a CSV as UTF-8 only if it has a BOM.
-    with staged(path) as new, new.open("w", encoding="utf-8-sig" if as_csv else "utf-8", newline="") as file:
-        (_write_csv if as_csv else write_json_lines)(file, lines)
-
-
-def write_json_lines(file: TextIO, lines: Iterable[dict[str, Any]]) -> None:
+def write_json_lines(file: TextIO, lines: Lines) -> None:
     ascii_only = not (file.encoding or "").lower().startswith("utf")
     # Some readers would end a line at these.
     separators = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
@@ -36,13 +64,36 @@ def write_json_lines(file: TextIO, lines: Iterable[dict[str, Any]]) -> None:
         file.write(json.dumps(line, ensure_ascii=ascii_only).translate(separators) + "\n")
 
 
-def _write_csv(file: TextIO, lines: Iterable[dict[str, Any]]) -> None:
-    """With --top-k, a row for each candidate."""
-    writer = csv.writer(file)
+def _rows(lines: Lines) -> Iterator[list[Any]]:
     for number, line in enumerate(lines):
-        rows = [{"id": line["id"], **candidate} for candidate in line.get("candidates", [line])]
+        rows = [{"id": line["id"], **each} for each in line["candidates"]] if "candidates" in line else [line]
         if not number:
-            writer.writerow(rows[0])
-        writer.writerows(
-            [as_text_cell(cell) if isinstance(cell, str) else cell for cell in row.values()] for row in rows
+            yield list(rows[0])
+        for row in rows:
+            yield [" | ".join(map(str, cell)) if isinstance(cell, list) else cell for cell in row.values()]
+
+
+def _write_workbook(path: Path, rows: Iterable[list[Any]]) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("predictions")
+
+    def text_cell(text: str) -> Any:
+        # Excel's own escape, for what XML cannot hold and for text that would read as such an escape.
+        escaped = re.sub(
+            r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)", lambda found: f"_x{ord(found[0]):04X}_", text
         )
+        if len(escaped) > _SHEET_CELL:
+            raise ValueError(f"a sheet's cell holds at most {_SHEET_CELL:,} characters; write a CSV")
+        cell = WriteOnlyCell(sheet, escaped)
+        cell.data_type = "s"  # never a formula or an error code
+        return cell
+
+    with closing(sheet):
+        for number, row in enumerate(rows):
+            if number == _SHEET_ROWS:
+                raise ValueError(f"a sheet holds at most {_SHEET_ROWS:,} rows; write a CSV")
+            sheet.append([text_cell(cell) if isinstance(cell, str) else cell for cell in row])
+    book.save(path)

@@ -1,6 +1,7 @@
 """Any supported file as a table. The content decides the format, since the course's files have no extension."""
 
 import json
+import os
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -9,16 +10,26 @@ from typing import Any
 from robustqa.data.files.json_files import parse_json, validated
 from robustqa.data.files.limits import read_bytes
 from robustqa.data.files.text_files import TextFile
-from robustqa.data.formats.binary import read_parquet, read_workbook
+from robustqa.data.formats.annotations import flatten_annotations
 from robustqa.data.formats.delimited import read_delimited
+from robustqa.data.formats.parquet import read_parquet
+from robustqa.data.formats.passages import flatten_passages
+from robustqa.data.formats.workbook import read_workbook
 from robustqa.data.tables.layout import Layout
-from robustqa.data.tables.table import IsHeader, Table, rows_of_columns, table_of_mappings
+from robustqa.data.tables.table import IsHeader, Table, rows_of_columns, table_of_mappings, table_of_python
 from robustqa.errors import InputError
 
 _PEEK_CHARACTERS = 2**20
 
 
-def open_table(path: Path, layout: Layout, is_header: IsHeader) -> Table:
+def open_table(source: Any, layout: Layout, is_header: IsHeader) -> Table:
+    """A row for each example, from a file's path or from rows in Python."""
+    is_file = isinstance(source, str | os.PathLike)
+    table = _read_file(Path(source), layout, is_header) if is_file else table_of_python(source)
+    return flatten_passages(table) if "qas" in table.columns else flatten_annotations(table)
+
+
+def _read_file(path: Path, layout: Layout, is_header: IsHeader) -> Table:
     magic = read_bytes(path, 4)
     if magic == b"PAR1":
         return read_parquet(path)
@@ -59,7 +70,11 @@ def _read_json(file: TextFile, start: str) -> Table:
         return table_of_mappings(source, partial(_json_lines, file))  # its first line is longer than our peek
     rows = content
     if isinstance(content, dict):
-        rows = content["data"] if "data" in content else rows_of_columns(content) or [content]
+        rows = (
+            content["data"]
+            if "data" in content and "annotations" not in content
+            else rows_of_columns(content) or [content]
+        )
     if not isinstance(rows, list):
         raise InputError(f"{source}: data: expected a list of articles or of examples")
     if any(isinstance(row, dict) and "paragraphs" in row for row in rows):

@@ -7,7 +7,7 @@ from robustqa.data.tables.table import Record, Table
 
 
 def flatten_passages(passages: Table) -> Table:
-    """A row for each question. Any other table stays as it is."""
+    """A row for each question."""
 
     def records() -> Iterator[Record]:
         for passage in passages.records():
@@ -22,7 +22,7 @@ def flatten_passages(passages: Table) -> Table:
                 yield from (Record(f"{passage.place}, question {n}", row) for n, row in enumerate(rows, 1))
 
     columns = ["id", "question", "context", "answers", "is_impossible"]
-    return Table(passages.source, columns, records, passages.notes) if "qas" in passages.columns else passages
+    return Table(passages.source, columns, records, passages.notes)
 
 
 def _row(question: dict[str, Any], context: str) -> dict[str, Any]:

@@ -1,7 +1,12 @@
 """One cell as a checked value, and a table as examples. A `ValueError` from a cell is a fault of its row."""
 
+import ast
+import json
 import logging
+import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -12,6 +17,10 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 _FAULTS_NAMED = 10
+# NumPy wraps a list in `array(..., dtype=...)`, or leaves out its commas. Strings are matched whole.
+_NUMPY = re.compile(
+    r"""(?P<item>'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+"|[\]}\d])(?P<gap>\s+(?=['"{\[\d]))?|array(?=\()|,\s*dtype=[^)]*"""
+)
 
 
 def native(cell: Any) -> Any:
@@ -34,6 +43,20 @@ def filled_text(cell: Any, name: str) -> str:
     except UnicodeEncodeError:  # a lone surrogate, which would crash the tokenizer
         raise ValueError(f"{name}: not valid Unicode text") from None
     return text
+
+
+def structured(cell: Any) -> Any:
+    """A list or mapping that was written into a cell as JSON, or as Python or NumPy print it. Else the cell."""
+    cell = native(cell)
+    if isinstance(cell, str) and cell.lstrip().startswith(("{", "[")) and len(cell) <= MAX_TEXT_CHARACTERS:
+        with suppress(ValueError, RecursionError):
+            return json.loads(cell)
+        with (
+            suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            return ast.literal_eval(_NUMPY.sub(lambda found: (found["item"] or "") + "," * bool(found["gap"]), cell))
+    return cell
 
 
 def example_id(record: Record, column: str | None, index: int) -> str:
@@ -67,9 +90,22 @@ def convert(
     for cause, places in faults.items():
         log.warning("%s: not using %s: %s", table.source or "examples", ", ".join(places), cause)
     if table.source and not usable:
-        raise table.error("the file holds no examples")
+        raise table.error("; ".join(["the file holds no examples", *table.notes]))
     while table.notes:
-        log.warning("%s: %s", table.source, table.notes.pop())
+        log.warning("%s: %s", table.source or "examples", table.notes.pop())
+
+
+def accepted(table: Table) -> Iterator[Record]:
+    """Without the rows whose label a labelling tool rejected or lacks. Those are counted in a note."""
+    skipped: dict[str, list[str]] = {}
+    for record in table.records():
+        if record.skipped:
+            skipped.setdefault(record.skipped, []).append(record.place)
+        else:
+            yield record
+    for cause, places in skipped.items():
+        more = ", ..." * (len(places) > _FAULTS_NAMED)
+        table.notes.append(f"not using {len(places)} {cause} ({', '.join(places[:_FAULTS_NAMED])}{more})")
 
 
 def no_examples(table: Table) -> Iterator[Any]:

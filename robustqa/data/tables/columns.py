@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from robustqa.data.tables.layout import Layout
 from robustqa.data.tables.table import Table
 
+SPANS = "answer_spans"  # where a labelling tool's spans are put
 # Each role's usual names, in groups. An earlier group wins; two matches in one group are ambiguous.
 _NAMES = {
     "question": ["question questions", "query q"],
     "context": ["context contexts passage paragraph", "document story article", "text"],
-    "answer": ["answer answers answer_text answers.text", "gold_answer gold response a"],
+    "answer": [SPANS, "answer answers answer_text answers.text", "gold_answer gold response a"],
     "start": ["answer_start answers.answer_start"],
     "impossible": ["is_impossible unanswerable"],
     "id": ["id", "qid question_id", "idx uid uuid", "index"],
@@ -32,6 +33,12 @@ def matches(columns: Sequence[str], role: str, layout: Layout) -> list[str]:
     taken = {_plain(name) for field, name in layout if field.endswith("_column") and name}
     groups = (set(group.split()) - taken for group in _NAMES.get(role, []))
     return next(filter(None, ([name for name in columns if _plain(name) in group] for group in groups)), [])
+
+
+def surely_data(columns: Sequence[str]) -> bool:
+    """Whether a name is one that a cover sheet or a log would not have, as it might "comment"."""
+    names = " ".join([*(_NAMES[role][0] for role in ("question", "context", "text")), *_NAMES["label"]])
+    return bool(set(names.split()) & set(map(_plain, columns)))
 
 
 def pair_columns(columns: Sequence[str], layout: Layout) -> tuple[str, str] | None:

@@ -35,6 +35,6 @@ class Layout(Settings):
     blank_is_no_answer: bool = False
     """An empty answer cell means that the passage holds no answer."""
     sheet: str | None = None
-    """The sheet of a workbook (default: the first with known columns)."""
+    """The sheet of a workbook (default: the first visible one with known columns)."""
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     """The encoding of a text file (default: Unicode if it is, else Windows-1252)."""

@@ -9,16 +9,21 @@ from typing import Any
 from robustqa.errors import InputError
 
 HEADER_SEARCH_ROWS = 50
+_LONGEST_NAME, _MOST_COLUMNS = 1000, 16_384
 IsHeader = Callable[[Sequence[str]], bool]
 
 
 @dataclass(frozen=True)
 class Record:
-    """`place` is what a person would look for, such as "row 7". `fault` says why the cells cannot be trusted."""
+    """`place` is what a person would look for, such as "row 7". `fault` says why the cells cannot be trusted.
+
+    `skipped` says why a labelling tool does not stand behind the row's label.
+    """
 
     place: str
     cells: Mapping[str, Any]
     fault: str | None = None
+    skipped: str | None = None
 
 
 @dataclass(frozen=True)
@@ -85,6 +90,7 @@ def rows_of_columns(columns: Mapping[str, Any]) -> list[dict[str, Any]] | None:
 
 def find_header(first_rows: Sequence[Sequence[str]], is_header: IsHeader) -> tuple[bool, int, int]:
     """Whether a row has known column names, its count of names, and its index. Failing that, the first widest row."""
+    first_rows = [[cell[:_LONGEST_NAME] for cell in row[:_MOST_COLUMNS]] for row in first_rows]
     widths = [sum(bool(cell.strip()) for cell in row) for row in first_rows] or [0]
     # Under a row as wide, a sentence beside a word such as "comment" is an example with that label.
     terse = [all(len(cell.split()) < 4 for cell in row) for row in first_rows]

@@ -7,7 +7,7 @@ import numpy as np
 
 from robustqa.errors import InputError
 from robustqa.meta.episodes import draw_tasks
-from robustqa.meta.features import Features, Tasks, pool
+from robustqa.meta.features import SAMPLED_ROWS, Features, Tasks, pool
 from robustqa.tasks.classification.rows import TextRow
 
 # Two samples of one corpus, which nothing in the text tells apart.
@@ -18,13 +18,13 @@ def class_pair_task(datasets: Tasks, rng: np.random.Generator) -> Features[TextR
     """Two classes of one dataset, drawn in proportion to the square root of their joint size."""
     pairs = []
     for features in datasets.values():
-        sizes = dict(zip(*np.unique(features.classes, return_counts=True), strict=True))
-        pairs += [(features, pair, int(sizes[pair[0]] + sizes[pair[1]])) for pair in combinations(sizes, 2)]
+        sizes = {label: len(rows) for label, rows in features.members.items()}
+        pairs += [(features, pair, sizes[pair[0]] + sizes[pair[1]]) for pair in combinations(sizes, 2)]
     pairs = [pair for pair in pairs if pair[2] > 2]  # one example of each leaves none for the query
     if not pairs:
         raise InputError("episodes need a class with two or more examples; try --update adamw")
     features, classes, _ = pairs[draw_tasks([size for _, _, size in pairs], 1, rng)[0]]
-    return features.select(np.flatnonzero(np.isin(features.classes, classes)))
+    return features.sample(rng, classes)
 
 
 def association_task(datasets: Tasks, count: int, rng: np.random.Generator) -> Features[TextRow]:
@@ -36,12 +36,14 @@ def association_task(datasets: Tasks, count: int, rng: np.random.Generator) -> F
             chosen.append(names[index])
     if len(chosen) < count:
         raise InputError(f"association tasks need --mode multi and {count} datasets; or pass --association-share 0")
-    size = min(len(datasets[name]) for name in chosen)
+    size = min(SAMPLED_ROWS // count, *(len(datasets[name]) for name in chosen))
     samples = (datasets[name].select(rng.choice(len(datasets[name]), size, replace=False)) for name in chosen)
     return pool([_relabelled(sample, label) for label, sample in enumerate(samples)])
 
 
 def _relabelled(features: Features[TextRow], label: int) -> Features[TextRow]:
     return replace(
-        features, fetch=lambda index: replace(features.fetch(index), label=label), classes=np.full(len(features), label)
+        features,
+        fetch=lambda index: replace(features.fetch(index), label=label, others=()),
+        classes=np.full(len(features), label),
     )

@@ -1,5 +1,7 @@
 """A text or a pair of texts, and its label."""
 
+import re
+import unicodedata
 from dataclasses import dataclass
 
 from robustqa.data import Example, fingerprint
@@ -9,12 +11,16 @@ Label = str | int | float | bool
 
 @dataclass(frozen=True, slots=True)
 class TextExample(Example):
-    """A text, or a pair of texts, to classify."""
+    """A text, or a pair of texts, to classify. A tuple of labels makes the task multi-label."""
 
     id: str
     first: str
     second: str | None = None
-    label: Label | None = None
+    label: Label | tuple[Label, ...] | None = None
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return () if self.label is None else self.label if isinstance(self.label, tuple) else (self.label,)
 
     @property
     def texts(self) -> str | tuple[str, str]:
@@ -31,3 +37,8 @@ class TextExample(Example):
     @property
     def stratum(self) -> str:
         return str(self.label)
+
+
+def spelling(label: Label) -> str:
+    """What spellings of one class have in common: all but case, spacing, and a whole number's ".0"."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(unicodedata.normalize("NFC", str(label)).casefold().split()))

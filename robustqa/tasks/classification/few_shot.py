@@ -39,11 +39,11 @@ def frozen(learner: Learner) -> Method:
     return method
 
 
-def adapted(learner: Learner, recipe_for: Callable[[int], Recipe]) -> Method:
-    """Every fit starts from the same weights. `recipe_for` takes the count of examples."""
+def adapted(learner: Learner, recipe_for: Callable[[Examples], Recipe]) -> Method:
+    """Every fit starts from the same weights."""
 
     def method(training: Examples, queries: Examples) -> list[str]:
-        recipe = recipe_for(len(training))
+        recipe = recipe_for(training)
         with restored_after(learner, recipe.train_layers):
             fit(learner, "split", training, recipe)
             outputs = logits_by_example(learner, learner.task.features(queries))

@@ -1,17 +1,22 @@
 """Texts and their labels, from any table or from Python sequences."""
 
+import logging
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from robustqa.data import accepted, structured
 from robustqa.data.tables.cells import convert, example_id, filled_text, native, no_examples
 from robustqa.data.tables.columns import matches, optional_column, pair_columns, required_column
 from robustqa.data.tables.layout import Layout
 from robustqa.data.tables.table import Record, Table, is_blank, is_missing
 from robustqa.errors import InputError
-from robustqa.tasks.classification.examples import Label, TextExample
+from robustqa.tasks.classification.examples import Label, TextExample, spelling
 from robustqa.tasks.spec import Labels
+
+log = logging.getLogger(__name__)
 
 
 def holds_texts(columns: Sequence[str], layout: Layout) -> bool:
@@ -23,7 +28,7 @@ def read_texts(table: Table, layout: Layout, labels: Labels) -> list[TextExample
     examples = list(texts_in(table, layout, labels))
     if len({example.labelled for example in examples}) > 1:
         return list(texts_in(table, layout, "required"))  # raises, with the rows
-    examples = _one_spelling(examples)
+    examples = _one_spelling(table.source, _with_joined_labels_apart(table.source, examples))
     if labels == "required":
         require_two_classes(table.source, examples)
     return examples
@@ -39,7 +44,7 @@ def texts_in(table: Table, layout: Layout, labels: Labels) -> Iterator[TextExamp
         label = (required_column if labels == "required" else optional_column)(table, "label", layout)
 
     def to_example(record: Record, index: int) -> TextExample:
-        given = record.cells.get(label) if label else None
+        given = _label_cell(record.cells.get(label)) if label else None
         other = record.cells.get(second) if second else None
         if label == "gold_label" and given == "-":  # SNLI's mark for no agreement
             given = None
@@ -47,16 +52,20 @@ def texts_in(table: Table, layout: Layout, labels: Labels) -> Iterator[TextExamp
             example_id(record, id_column, index),
             filled_text(record.cells.get(first), first),
             None if is_missing(other) else filled_text(other, str(second)),
-            None if is_blank(given) and labels != "required" else _label(given, strip=True),
+            None if is_blank(given) and labels != "required" else _labels(given, strip=True),
         )
 
-    return convert(table, table.records(), to_example)
+    return convert(table, table.records() if labels == "ignored" else accepted(table), to_example)
 
 
 def examples_from_texts(texts: Any, labels: Any = None) -> list[TextExample]:
     """A text is a string or a (first, second) pair. A frame holds them in one or two columns."""
     items = _as_list(texts, "texts")
     values = None if labels is None else _as_list(labels, "labels")
+    if values is not None and len(getattr(labels, "shape", ())) == 2:
+        if labels.shape[1] != 1:
+            raise InputError(f"labels: expected one column, not {labels.shape[1]}; give several labels as a list")
+        values = [row[0] for row in values]
     if values is not None and len(values) != len(items):
         raise InputError(f"there are {len(items)} texts and {len(values)} labels")
 
@@ -66,7 +75,7 @@ def examples_from_texts(texts: Any, labels: Any = None) -> list[TextExample]:
         if len(parts) not in (1, 2):
             raise ValueError(f"expected a text or a pair of texts, not {len(parts)} values")
         first, *second = (filled_text(part, "text") for part in parts)
-        label = None if values is None else _label(values[index])
+        label = None if values is None else _labels(values[index])
         return TextExample(str(index), first, next(iter(second), None), label)
 
     records = [Record(f"row {index}", {}) for index in range(len(items))]
@@ -74,7 +83,7 @@ def examples_from_texts(texts: Any, labels: Any = None) -> list[TextExample]:
 
 
 def require_two_classes(source: str, examples: Sequence[TextExample]) -> None:
-    found = {example.label for example in examples}
+    found = {label for example in examples for label in example.labels}
     if len(found) < 2:
         cause = f"all {len(examples)} rows have the label {found.pop()!r}" if found else "there are no rows"
         raise InputError(f"{source or 'labels'}: {cause}; a classifier needs two or more classes")
@@ -84,6 +93,21 @@ def _as_list(values: Any, name: str) -> list[Any]:
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise InputError(f"{name}: expected a list, not a {type(values).__name__}")
     return values.to_numpy().tolist() if hasattr(values, "iloc") else list(values)  # type: ignore[attr-defined]
+
+
+def _label_cell(cell: Any) -> Any:
+    """A list that was written into a cell is a list. "[URGENT]" and "[1]" are labels."""
+    found = structured(cell)
+    found = found.get("choices", cell) if isinstance(found, dict) else found
+    plain = isinstance(cell, str) and not (isinstance(found, list) and all(isinstance(each, str) for each in found))
+    return cell if plain else None if found == [] else found
+
+
+def _labels(cell: Any, strip: bool = False) -> Label | tuple[Label, ...]:
+    cell = native(cell)
+    if not isinstance(cell, list | tuple | set):
+        return _label(cell, strip)
+    return tuple(sorted({_label(each, strip) for each in cell or [None]}, key=str))
 
 
 def _label(cell: Any, strip: bool = False) -> Label:
@@ -97,7 +121,28 @@ def _label(cell: Any, strip: bool = False) -> Label:
     return cell
 
 
-def _one_spelling(examples: list[TextExample]) -> list[TextExample]:
-    """In a file, 1 and "1" are one class."""
-    first: dict[str, Label | None] = {}
-    return [replace(each, label=first.setdefault(str(each.label), each.label)) for each in examples]
+def _with_joined_labels_apart(source: str, examples: list[TextExample]) -> list[TextExample]:
+    """doccano joins labels with "#". That is told from a label with "#" in it by a part that also stands alone."""
+    whole = {label for example in examples for label in example.labels}
+    parts = {label: tuple(label.split("#")) for label in whole if isinstance(label, str) and "#" in label}
+    parts = {label: own for label, own in parts.items() if all(own)}
+    if not any(whole.intersection(own) for own in parts.values()):
+        return examples
+    log.warning("%s: reading labels such as %r as several", source, min(parts))
+    return [replace(each, label=parts.get(str(each.label), each.label)) for each in examples]
+
+
+def _one_spelling(source: str, examples: list[TextExample]) -> list[TextExample]:
+    """Each class under its commonest spelling. Labels are tuples in every row if any row has several, else in none."""
+    spellings: dict[str, Counter[tuple[str, Label]]] = {}
+    for label in (label for example in examples for label in example.labels):
+        spellings.setdefault(spelling(label), Counter())[repr(label), label] += 1  # 1 and 1.0 are equal as keys
+    chosen = {key: counts.most_common(1)[0][0][1] for key, counts in spellings.items()}
+    if merged := [" = ".join(text for text, _ in counts) for counts in spellings.values() if len(counts) > 1]:
+        log.warning("%s: reading these spellings as one class each: %s", source, "; ".join(merged))
+    found = [tuple(sorted({chosen[spelling(label)] for label in each.labels}, key=str)) for each in examples]
+    several = any(len(labels) > 1 for labels in found)
+    return [
+        replace(each, label=own if several else next(iter(own), None))
+        for each, own in zip(examples, found, strict=True)
+    ]

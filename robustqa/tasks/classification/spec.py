@@ -17,9 +17,11 @@ Share = Annotated[float, Field(ge=0, le=1)]
 class ClassificationOptions(Options):
     title = "Classification"
 
-    text_vector: Literal["mean", "balanced", "cls"] | None = None
-    """The mean of the tokens, the mean of a pair's two means, or [CLS] (default: the checkpoint's,
+    text_vector: Literal["mean", "balanced", "cls", "max"] | None = None
+    """The mean of the tokens, the mean of a pair's two means, [CLS], or their maximum (default: the model's own,
     else balanced)."""
+    prompt: str | None = None
+    """What goes before every text (default: the model's own, such as E5's "query: ")."""
     triplet_weight: Share | None = None
     """The triplet loss's share of the mixed loss (default: the checkpoint's, else 0)."""
     association_share: Share = 0

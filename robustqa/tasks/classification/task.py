@@ -2,9 +2,10 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain, compress
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -14,34 +15,38 @@ from transformers import PreTrainedTokenizerBase
 
 from robustqa.data import Case, validated
 from robustqa.encoder.pooling import WholeRow
-from robustqa.encoder.pretrained import text_only_tokenizer
-from robustqa.heads.forms import Prototypes, Rows
-from robustqa.heads.head import Output, fit_logistic
+from robustqa.heads.forms import ABSENT, Prototypes, Rows
+from robustqa.heads.head import Output
+from robustqa.heads.logistic import fit_logistic, fit_logistic_each
 from robustqa.meta.features import NO_CLASS, Features, Tasks
 from robustqa.meta.task import Prediction, RowsAndLogits, Task
 from robustqa.tasks.classification.episodes import association_task, class_pair_task
-from robustqa.tasks.classification.examples import Label, TextExample
-from robustqa.tasks.classification.rows import TextRow, text_rows
+from robustqa.tasks.classification.examples import Label, TextExample, spelling
+from robustqa.tasks.classification.rows import RowMaker, TextRow
+from robustqa.tasks.classification.sentence_models import sentence_options
 from robustqa.tasks.classification.spec import MAX_LENGTH, ClassificationOptions
 from robustqa.tasks.classification.triplet import triplet_loss
 
 log = logging.getLogger(__name__)
 
-_UNSAID = {"text_vector": "balanced", "triplet_weight": 0.0, "head_form": "rows"}
+_UNSAID = {"text_vector": "balanced", "triplet_weight": 0.0, "head_form": "rows", "prompt": ""}
 
 
 @dataclass(frozen=True)
 class Choice:
-    label: Label
+    label: Label | tuple[Label, ...]
     score: float
 
     @property
     def text(self) -> str:
-        return str(self.label)
+        return " | ".join(sorted(map(str, self.label))) if isinstance(self.label, tuple) else str(self.label)
 
 
 class ClassificationTask(Task):
-    """`labels` is the sorted union of the training datasets' labels, and every head has a row for each."""
+    """`labels` is the sorted union of the training datasets' labels, and every head has a row for each.
+
+    With `multi_label`, each label has a sigmoid of its own. A text gets those over a half, or else its likeliest.
+    """
 
     name = "classification"
     metrics = ("accuracy", "macro_f1")
@@ -50,26 +55,40 @@ class ClassificationTask(Task):
     def __init__(self, tokenizer: PreTrainedTokenizerBase, model_max_length: int, options: Mapping[str, Any]) -> None:
         given = _UNSAID | dict(options)
         labels: Any = given.pop("labels", ())
+        self.multi_label = bool(given.pop("multi_label", False))
         self.labels: tuple[Label, ...] = tuple(labels)
         self.tokenizer, self.options = tokenizer, validated(given, ClassificationOptions, "")
         self.max_length = self.options.length_within(model_max_length, MAX_LENGTH)
         self.pooling, self.couples_rows = WholeRow(self.options.text_vector), bool(self.options.triplet_weight)
         self.form = Prototypes() if self.options.head_form == "prototypes" else Rows()
-        self._tokenizer = text_only_tokenizer(tokenizer)
-        self._tokenizer.enable_truncation(self.max_length)
+        self._row_maker = RowMaker(tokenizer, self.max_length, self.options.prompt or "")
+
+    @classmethod
+    def options_of(cls, source: str) -> dict[str, Any]:
+        return sentence_options(source)
 
     def saved_options(self) -> dict[str, Any]:
         options = self.options.model_dump(include=set(_UNSAID))
-        return options | {"max_length": self.max_length, "labels": list(self.labels)}
+        return (
+            options
+            | {"max_length": self.max_length, "labels": list(self.labels)}
+            | ({"multi_label": True} if self.multi_label else {})
+        )
+
+    def review(self, examples: Iterable[TextExample]) -> None:
+        if cut := self._row_maker.count_cut(examples):
+            log.warning("%d texts are cut to %d tokens; --max-length reads more", cut, self.max_length)
 
     def choose_outputs(self, examples: Sequence[TextExample], generated: bool) -> bool:
         """A plain layer cannot sit under generated heads, whose classes change with each episode."""
-        found = {example.label for example in examples if example.label is not None}
-        before, self.labels = self.labels, tuple(sorted(found, key=lambda label: (isinstance(label, str), label)))
-        return generated or before != self.labels
+        before, found = (self.labels, self.multi_label), {label for example in examples for label in example.labels}
+        self.labels = tuple(sorted(found, key=lambda label: (isinstance(label, str), label)))
+        self.multi_label = any(isinstance(example.label, tuple) for example in examples)
+        return generated or before != (self.labels, self.multi_label)
 
     def guess(self, training: Sequence[TextExample], has_output_layer: bool) -> tuple[str, Choice] | None:
-        if has_output_layer and NO_CLASS not in self._classes(training):
+        alike = self.multi_label or not any(isinstance(example.label, tuple) for example in training)
+        if has_output_layer and alike and NO_CLASS not in chain(*self._classes(training)):
             return None
         ((label, count),) = Counter(each.label for each in training if each.label is not None).most_common(1)
         return "the majority class", Choice(label, count / len(training))
@@ -80,14 +99,18 @@ class ClassificationTask(Task):
     def features(self, examples: Sequence[TextExample], cache: str = "off") -> Features[TextRow]:
         """Never cached: short texts are tokenised as fast as a cache is read."""
         classes = self._classes(examples)
-        unknown = Counter(each.label for each, index in zip(examples, classes, strict=True) if index == NO_CLASS)
+        unknown = Counter(each.label for each, own in zip(examples, classes, strict=True) if NO_CLASS in own)
         del unknown[None]
         if unknown and self.labels:
             named = ", ".join(map(repr, list(unknown)[:5]))
             log.warning("%d examples count as errors: the model lacks their label, such as %s", unknown.total(), named)
+        counts = Counter(chain(*classes))
+        classes = [sorted(own, key=counts.__getitem__) for own in classes]  # sampling knows a text by its rarest label
         groups = np.array([example.group for example in examples], dtype=np.int64)
-        rows = text_rows(self._tokenizer, examples, classes)
-        return Features(rows.__getitem__, np.arange(len(rows)), groups, np.array(classes, dtype=int))
+        rows = list(self._row_maker.rows(examples, classes))
+        return Features(
+            rows.__getitem__, np.arange(len(rows)), groups, np.array([row.label for row in rows], dtype=int)
+        )
 
     def draw_tasks(self, datasets: Tasks, count: int, rng: np.random.Generator) -> list[Features[TextRow]]:
         return [
@@ -98,18 +121,28 @@ class ClassificationTask(Task):
         ]
 
     def targets(self, rows: Sequence[TextRow]) -> Tensor:
-        count = max(len(self.labels), self.options.association_datasets)
-        return torch.where(torch.tensor([row.label for row in rows])[:, None] == torch.arange(count), 1.0, -1.0)
+        targets = -torch.ones(len(rows), max(len(self.labels), self.options.association_datasets))
+        for target, row in zip(targets, rows, strict=True):
+            target[[label for label in (row.label, *row.others) if label != NO_CLASS]] = 1
+        return targets
 
     def start_plain_head(self, layer: nn.Linear, encode: Callable[[], tuple[Tensor, Sequence[TextRow]]]) -> None:
         if self.options.plain_head_start == "logistic":
             vectors, rows = encode()
-            fit_logistic(layer, vectors, [row.label for row in rows])
+            if self.multi_label:
+                fit_logistic_each(layer, vectors, self.targets(rows) > 0)
+            else:
+                fit_logistic(layer, vectors, [row.label for row in rows])
 
     def losses(self, output: Output, rows: Sequence[TextRow]) -> Tensor:
         """[rows], whose mean is the mixed loss."""
         classes = torch.tensor([row.label for row in rows], device=output.logits.device)
-        entropy = functional.cross_entropy(output.logits, classes, reduction="none", ignore_index=NO_CLASS)
+        if self.multi_label:
+            wanted = (self.targets(rows)[:, : output.logits.shape[1]] > 0).to(output.logits)
+            each = functional.binary_cross_entropy_with_logits(output.logits, wanted, reduction="none")
+            entropy = (each * (output.logits > ABSENT / 2)).sum(1)
+        else:
+            entropy = functional.cross_entropy(output.logits, classes, reduction="none", ignore_index=NO_CLASS)
         weight = self.options.triplet_weight
         if not weight or output.projected is None:
             return entropy
@@ -117,34 +150,58 @@ class ClassificationTask(Task):
 
     def probabilities(self, logits: Sequence[Tensor]) -> Tensor:
         """[labels], from the logits of an example's one row."""
-        return logits[0][: len(self.labels)].double().softmax(0)
+        own = logits[0][: len(self.labels)].double()
+        return own.sigmoid() if self.multi_label else own.softmax(0)
 
     def predict(self, example: TextExample, rows: Sequence[TextRow], logits: Sequence[Tensor]) -> Choice:
-        score, index = self.probabilities(logits).max(0)
-        return Choice(self.labels[int(index)], float(score))
+        """A set of labels scores the probability of all its yeses and noes."""
+        chances = self.probabilities(logits)
+        if not self.multi_label:
+            return Choice(self.labels[int(chances.argmax())], float(chances.max()))
+        chosen = (chances > 0.5).index_fill(0, chances.argmax(), True)
+        return Choice(
+            tuple(compress(self.labels, chosen.tolist())), float(torch.where(chosen, chances, 1 - chances).prod())
+        )
 
-    def score(self, examples: Sequence[TextExample], predictions: Sequence[Prediction]) -> dict[str, float]:
-        from sklearn.metrics import accuracy_score, f1_score
+    def score(self, examples: Sequence[TextExample], predictions: Sequence[Any]) -> dict[str, float]:
+        """Accuracy wants all of a text's labels, and no other."""
+        from sklearn.metrics import f1_score
+        from sklearn.preprocessing import MultiLabelBinarizer
 
-        pair = [str(example.label) for example in examples], [prediction.text for prediction in predictions]
-        macro_f1 = f1_score(*pair, average="macro", zero_division=0)
-        return {"accuracy": 100 * float(accuracy_score(*pair)), "macro_f1": 100 * float(macro_f1)}
+        sets = [
+            each.label if isinstance(each.label, tuple) else [each.label]
+            for each in (*self._golds(examples), *predictions)
+        ]
+        marks = MultiLabelBinarizer().fit_transform([list(map(str, own)) for own in sets])
+        gold, predicted = np.split(marks, 2)
+        each = f1_score(gold, predicted, average=None if marks.shape[1] > 1 else "binary", zero_division=0)
+        return {"accuracy": 100 * float((gold == predicted).all(1).mean()), "macro_f1": 100 * float(np.mean(each))}
 
     def credit(self, example: TextExample, prediction: Prediction) -> float:
-        return 100.0 * (prediction.text == str(example.label))
+        return 100.0 * (prediction.text == self._golds([example])[0].text)
 
     def candidates(self, example: TextExample, output: RowsAndLogits, count: int) -> list[dict[str, Any]]:
+        if self.multi_label:
+            found = self.predict(example, *output)
+            return [{"labels": list(cast(tuple[Label, ...], found.label)), "score": found.score}]
         scores, indices = self.probabilities(output[1]).sort(descending=True, stable=True)
         best = zip(indices[:count].tolist(), scores.tolist(), strict=False)
         return [{"label": self.labels[index], "score": score} for index, score in best if score]
 
     def explain(self, example: TextExample, prediction: Prediction) -> Case:
         text = example.first if example.second is None else f"{example.first}\n\n{example.second}"
-        return Case(text=text, gold=str(example.label), predicted=prediction.text, categorical=True)
+        return Case(text=text, gold=self._golds([example])[0].text, predicted=prediction.text, categorical=True)
 
-    def _classes(self, examples: Sequence[TextExample]) -> list[int]:
-        """A CSV's "1" stands for a JSON file's 1, unless both are labels."""
-        places: dict[Label, int] = {str(label): index for index, label in enumerate(self.labels)}
-        places |= {label: index for index, label in enumerate(self.labels)}
-        labels = (example.label for example in examples)
-        return [NO_CLASS if own is None else places.get(own, places.get(str(own), NO_CLASS)) for own in labels]
+    def _classes(self, examples: Sequence[TextExample]) -> list[list[int]]:
+        """Another spelling stands for a label of the model's, unless it is one itself."""
+        loose = {spelling(label): index for index, label in enumerate(self.labels)}
+        exact = {label: index for index, label in enumerate(self.labels)}
+        found = ([exact.get(own, loose.get(spelling(own), NO_CLASS)) for own in each.labels] for each in examples)
+        return [own or [NO_CLASS] for own in found]
+
+    def _golds(self, examples: Sequence[TextExample]) -> list[Choice]:
+        """The examples' labels, as the model spells them."""
+        pairs = (
+            zip(each.labels, own, strict=False) for each, own in zip(examples, self._classes(examples), strict=True)
+        )
+        return [Choice(tuple(label if at == NO_CLASS else self.labels[at] for label, at in own), 1) for own in pairs]

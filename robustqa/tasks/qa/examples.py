@@ -43,6 +43,9 @@ class Answer:
         found = stripped if len(best.group()) == len(stripped) else best.group()
         return cls(found, best.start(), claimed or best.group() != stripped, () if claimed else tuple(others))
 
+    def inside_word(self, context: str) -> bool:
+        return any(splits_word(context, at) for span in self.spans[:1] for at in span)
+
     @property
     def spans(self) -> tuple[tuple[int, int], ...]:
         return () if self.start is None else ((self.start, self.start + len(self.text)), *self.other_spans)
@@ -83,6 +86,7 @@ class QAExample(Example):
     def with_every_mention(self) -> "QAExample":
         """The same example, in which any place that reads as any gold answer is right."""
         found = [Answer.locate(answer.text, self.context) for answer in self.answers]
+        found = [answer for answer in found if not answer.inside_word(self.context)]
         places = dict.fromkeys(span for answer in (*self.answers, *found) for span in answer.spans)
         answers = (
             replace(answer, other_spans=tuple(span for span in places if span not in answer.spans[:1]))

@@ -84,7 +84,9 @@ def _write(path: Path, windower: Windower, examples: Sequence[QAExample]) -> Non
         with pa.ipc.new_stream(str(new), schema) as writer:
             for columns in _column_batches(windower, examples):
                 writer.write_batch(pa.record_batch(columns, schema))
-        path.with_suffix(".sha256").write_text(checksum(new))
+        path.with_suffix(".sha256").write_text(stamp := checksum(new))
+        if path.exists() and checksum(path) == stamp:
+            new.unlink()  # a run may have the old one mapped, which on Windows blocks its replacement
 
 
 def _column_batches(windower: Windower, examples: Sequence[QAExample]) -> Iterator[dict[str, list[Any]]]:

@@ -1,6 +1,6 @@
-"""Exact match and F1 of one answer, as the official SQuAD 1.1 script defines them.
+"""Exact match and F1 of one answer, as the official SQuAD 2.0 script defines them.
 
-With no gold answer, as in SQuAD 2.0, only an empty prediction is right.
+A gold answer that normalises to nothing does not count. With none left, only an empty prediction is right.
 """
 
 import re
@@ -17,7 +17,7 @@ def words(text: str) -> list[str]:
 
 
 def exact_match(prediction: str, golds: Iterable[str]) -> float:
-    return float(words(prediction) in ([words(gold) for gold in golds] or [[]]))
+    return float(words(prediction) in ([*filter(None, map(words, golds))] or [[]]))
 
 
 def f1(prediction: str, golds: Iterable[str]) -> float:
@@ -27,4 +27,4 @@ def f1(prediction: str, golds: Iterable[str]) -> float:
         shared = (predicted & gold).total()
         return 2 * shared / (predicted.total() + gold.total()) if shared else 0.0
 
-    return max((against(Counter(words(gold))) for gold in golds), default=float(not predicted))
+    return max((against(Counter(gold)) for gold in map(words, golds) if gold), default=float(not predicted))

@@ -1,13 +1,12 @@
 """Questions, passages and answers from any table."""
 
-import ast
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
+from robustqa.data import SPANS, accepted, structured
 from robustqa.data.tables.cells import convert, example_id, filled_text, native, no_examples
 from robustqa.data.tables.columns import matches, optional_column, required_column
 from robustqa.data.tables.layout import Layout
@@ -23,7 +22,7 @@ Given = tuple[str, int | None, int | None]  # an answer's text, and where it is 
 def holds_questions(columns: Sequence[str], layout: Layout) -> bool:
     """Questions with answers that lack their passages count too: they are no texts to classify."""
     answered = any(name.lower() in ("answer", "answers", "answer_text") for name in columns)
-    asked = matches(columns, "question", layout) or "qas" in columns
+    asked = matches(columns, "question", layout) or {"qas", SPANS} & set(columns)
     return bool(asked and (answered or matches(columns, "context", layout)))
 
 
@@ -35,13 +34,7 @@ def read_questions(table: Table, layout: Layout, labels: Labels) -> list[QAExamp
         return examples if answered or layout.blank_is_no_answer else [replace(e, impossible=False) for e in examples]
     if not answered:
         raise table.error("no question has an answer that is in its passage, so there are none to adapt to")
-    count_mended(examples)  # here once, and not again for each fold
-    return [replace(each, answers=tuple(replace(a, mended=False) for a in each.answers)) for each in examples]
-
-
-def count_mended(examples: Sequence[QAExample]) -> None:
-    if ids := [example.id for example in examples if any(answer.mended for answer in example.answers)]:
-        log.warning("Mended the offset, case or spacing of the answers to %d questions, such as %s", len(ids), ids[0])
+    return examples
 
 
 def questions_in(
@@ -59,7 +52,7 @@ def questions_in(
     def to_example(record: Record, index: int) -> QAExample:
         cells: Mapping[Any, Any] = record.cells
         asked, passage = filled_text(cells.get(question), "question"), filled_text(cells.get(context), "context")
-        given = _given_answers(cells.get(answer), cells.get(start), answer)
+        given = _given_answers(cells.get(answer), cells.get(start), answer, passage)
         answers = _located(given or [], passage)
         said = given == [] or str(cells.get(impossible)).strip().lower() in ("true", "1", "1.0", "yes")
         no_answer = not answers and (said or (layout.blank_is_no_answer and answer is not None))
@@ -70,28 +63,32 @@ def questions_in(
             raise ValueError("the answer is not in the passage")
         return example
 
-    return convert(table, table.records(), to_example, skip_faults)
+    return convert(table, table.records() if labels == "ignored" else accepted(table), to_example, skip_faults)
 
 
-def _given_answers(cell: Any, start: Any, column: str | None) -> list[Given] | None:
+def _given_answers(cell: Any, start: Any, column: str | None, passage: str) -> list[Given] | None:
     """None for an empty cell, and an empty list where the cell itself is a list of no answers."""
-    cell = native(cell)
-    if isinstance(cell, str) and str(column).lower().startswith("answers") and cell.startswith(("{", "[")):
-        with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):  # else it is plain text
-            cell = ast.literal_eval(cell)  # a list or a mapping, as pandas writes it to a CSV
+    if not isinstance(cell, str) or str(column).lower().startswith("answers") or cell.strip() not in passage:
+        cell = structured(cell)  # else it is a piece of the passage that only looks like a list
     if isinstance(cell, Mapping):
         if "text" not in cell:
             raise ValueError("answer: expected a 'text' field")
-        cell, start = native(cell["text"]), cell.get("answer_start")
+        cell, start = native(cell["text"]), cell.get("answer_start", cell.get("start"))
     if is_blank(cell):
         return None
-    texts, starts = (value if isinstance(value, list) else [value] for value in (cell, native(start)))
-    given = (a if isinstance(a, Mapping) else {"text": a, "answer_start": at} for a, at in zip_longest(texts, starts))
-    return [
-        (filled_text(each["text"], "answer"), _offset(each.get("answer_start")), _offset(each.get("answer_end")))
-        for each in given
-        if not is_blank(each.get("text"))
-    ]
+    given = []
+    for each, offset in zip_longest(
+        *(value if isinstance(value, list) else [value] for value in (cell, structured(start)))
+    ):
+        each = each if isinstance(each, Mapping) else {"text": each, "answer_start": offset}
+        text, first, end = each.get("text"), _offset(each.get("answer_start")), _offset(each.get("answer_end"))
+        if text is None and first is not None and end is not None:
+            if not 0 <= first < end <= len(passage):
+                raise ValueError("answer: its offsets are not in the passage")
+            text = passage[first:end]
+        if not is_blank(text):
+            given.append((filled_text(text, "answer"), first, end))
+    return given
 
 
 def _offset(cell: Any) -> int | None:
@@ -102,11 +99,14 @@ def _offset(cell: Any) -> int | None:
 
 
 def _located(given: Sequence[Given], passage: str) -> tuple[Answer, ...]:
-    answers: list[Answer] = []
+    """A match inside a word counts only where the offset says so, or where no answer has a better place."""
+    answers: list[tuple[Answer, bool]] = []
     for text, start, end in given:
         answer = Answer.locate(text, passage, start)
-        if end is not None and answer.start is None:  # MRQA found it by ignoring articles and punctuation
-            answer = Answer.locate(passage[start:end], passage, start)
-        if start is not None or all(answer.text != other.text for other in answers):
-            answers.append(answer)
-    return tuple(answers)
+        doubtful = answer.start is None or (answer.inside_word(passage) and (start is None or answer.mended))
+        if doubtful and end is not None and passage[start:end].strip():
+            answer, doubtful = Answer.locate(passage[start:end], passage, start), False  # as MRQA's "U.S." for "US"
+        if start is not None or all(answer.text != other.text for other, _ in answers):
+            answers.append((answer, doubtful))
+    sure = not all(doubtful for _, doubtful in answers)
+    return tuple(Answer(answer.text, None) if doubtful and sure else answer for answer, doubtful in answers)

@@ -18,7 +18,7 @@ class QAOptions(Options):
     stride: NonNegativeInt | None = None
     """Tokens that neighbouring windows share (default: the checkpoint's, else a third of a window, up to 128)."""
     max_answer_tokens: PositiveInt | None = None
-    """Tokens in the longest answer (default: the checkpoint's, else 30)."""
+    """Tokens in the longest answer (default: the checkpoint's, else 30; more if the training answers need it)."""
     abstain_threshold: float | None = None
     """Give no answer when that beats the best span's logits by more than this (default: the checkpoint's, else
     always answer). Training on unanswerable questions fits it."""

@@ -14,7 +14,7 @@ class SquadMetric(evaluate.Metric):  # type: ignore[misc]
     def _info(self) -> evaluate.MetricInfo:
         text = datasets.Value("string")
         return evaluate.MetricInfo(
-            description="SQuAD 1.1 exact match and F1, from 0 to 100.",
+            description="SQuAD exact match and F1, from 0 to 100.",
             citation="Rajpurkar, Zhang, Lopyrev and Liang (2016)",
             features=datasets.Features({"predictions": text, "references": datasets.List(text)}),
         )

@@ -1,7 +1,9 @@
 """Extractive QA as a task of the core: the span head, its loss and its scores."""
 
 import copy
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any, Self
 
 import torch
@@ -19,12 +21,14 @@ from robustqa.tasks.qa.decoding import NO_SPAN, Span, best_spans, best_threshold
 from robustqa.tasks.qa.examples import QAExample
 from robustqa.tasks.qa.features import cached_features, features_in_memory
 from robustqa.tasks.qa.metrics import f1
-from robustqa.tasks.qa.reading import count_mended
 from robustqa.tasks.qa.spec import MAX_ANSWER_TOKENS, MAX_LENGTH, STRIDE, QAOptions
 from robustqa.tasks.qa.style import CANDIDATES, Candidates, StylePrior, checked_style, restyled
 from robustqa.tasks.qa.windows import NO_ANSWER, Window, Windower
 
+log = logging.getLogger(__name__)
+
 _STYLE = "style_weights"
+_ONE_OUTLIER_IN = 500
 
 
 class QATask(Task):
@@ -52,6 +56,40 @@ class QATask(Task):
         options: dict[str, Any] = {"max_length": self.windower.max_length, "stride": self.windower.stride}
         options |= {"max_answer_tokens": self.max_answer_tokens, "abstain_threshold": self.abstain_threshold}
         return {name: value for name, value in (options | {_STYLE: self.style}).items() if value is not None}
+
+    def options_for(self, examples: Sequence[QAExample]) -> dict[str, Any]:
+        """A large dataset's few longest answers do not set the limit."""
+        lengths = sorted(self._answer_tokens(examples)) or [0]
+        needed = min(lengths[-1 - len(lengths) // _ONE_OUTLIER_IN], self.windower.max_length)
+        return {"max_answer_tokens": max(self.max_answer_tokens, needed)}
+
+    def review(self, examples: Iterable[QAExample]) -> None:
+        mended, cut, long, stream = [], 0, 0, iter(examples)
+        while chunk := list(islice(stream, 64)):
+            mended += [example.id for example in chunk if any(answer.mended for answer in example.answers)]
+            cut += sum(
+                len(ids) > self.windower.longest_question
+                for ids in self.windower.ids([each.question for each in chunk])
+            )
+            long += sum(count > self.max_answer_tokens for count in self._answer_tokens(chunk))
+        if mended:
+            log.warning(
+                "Mended the offset, case or spacing of the answers to %d questions, such as %s", len(mended), mended[0]
+            )
+        if cut:
+            log.warning("%d questions are cut to %d tokens; see --max-length", cut, self.windower.longest_question)
+        if long:
+            log.warning(
+                "%d answers are over --max-answer-tokens %d, and cannot be given whole", long, self.max_answer_tokens
+            )
+
+    def _answer_tokens(self, examples: Sequence[QAExample]) -> list[int]:
+        """Of each example's first answer, as its passage has it: the space before it can change its tokens."""
+        firsts = (
+            (each.context, next((span for answer in each.answers for span in answer.spans), None)) for each in examples
+        )
+        texts = [text[at[0] - (text[at[0] - 1 : at[0]] == " ") : at[1]] for text, at in firsts if at]
+        return [len(ids) for ids in self.windower.ids(texts)]
 
     def choose_outputs(self, examples: Sequence[QAExample], generated: bool) -> bool:
         if self.abstain_threshold is None and self.needs_calibration(examples):
@@ -97,7 +135,6 @@ class QATask(Task):
         return 2
 
     def features(self, examples: Sequence[QAExample], cache: str = "off") -> Features[Window]:
-        count_mended(examples)
         if self.every_mention:
             examples = [example.with_every_mention() for example in examples]
         if cache == "off":

@@ -7,7 +7,7 @@ import numpy as np
 from transformers import PreTrainedTokenizerBase
 
 from robustqa.encoder.batching import Ints, Row
-from robustqa.encoder.pretrained import text_only_tokenizer
+from robustqa.encoder.pretrained import encode_as_text, private_tokenizer
 from robustqa.tasks.qa.examples import QAExample
 
 NO_ANSWER = 0  # the position of [CLS]
@@ -43,7 +43,7 @@ class _Passage:
 class Windower:
     def __init__(self, tokenizer: PreTrainedTokenizerBase, max_length: int, stride: int) -> None:
         self.max_length, self.stride = max_length, stride
-        self.tokenizer = text_only_tokenizer(tokenizer)
+        self.tokenizer = private_tokenizer(tokenizer)
         # Where this model puts its special tokens and segment ids, read off a pair of texts.
         pair = self.tokenizer.encode("a", "a")
         question, passage = (np.flatnonzero([part == side for part in pair.sequence_ids]) for side in (0, 1))
@@ -51,6 +51,7 @@ class Windower:
         self._before, _, self._between, _, self._after = np.split(np.array(pair.ids, dtype=np.int32), bounds)
         self._segment_ids = np.array([pair.type_ids[0], pair.type_ids[passage[0]]], dtype=np.int32)
         self._room = max_length - len(self._before) - len(self._between) - len(self._after)
+        self.longest_question = (self._room - stride) // 2  # half of the room for new tokens
         self._last_passage: dict[str, _Passage] = {}  # for questions that arrive one call at a time
 
     def cut(self, examples: Sequence[QAExample]) -> Iterator[list[Window]]:
@@ -59,21 +60,22 @@ class Windower:
         contexts = list(dict.fromkeys(example.context for example in examples if example.context not in passages))
         passages.update(zip(contexts, self._tokenise_passages(contexts), strict=True))
         self._last_passage = {example.context: passages[example.context] for example in examples[-1:]}
-        asked = [example.question.strip() for example in examples]
-        questions = self.tokenizer.encode_batch(asked, add_special_tokens=False)
+        questions = self.ids([example.question.strip() for example in examples])
         for example, question in zip(examples, questions, strict=True):
-            yield list(self._windows(example, question.ids, passages[example.context]))
+            yield list(self._windows(example, question, passages[example.context]))
+
+    def ids(self, texts: list[str]) -> list[list[int]]:
+        return [encoding.ids for encoding in encode_as_text(self.tokenizer, texts, add_special_tokens=False)]
 
     def _tokenise_passages(self, contexts: list[str]) -> Iterator[_Passage]:
         for context, encoding in zip(
-            contexts, self.tokenizer.encode_batch(contexts, add_special_tokens=False), strict=True
+            contexts, encode_as_text(self.tokenizer, contexts, add_special_tokens=False), strict=True
         ):
             offsets = np.array([_without_space(context, *span) for span in encoding.offsets], dtype=np.int32)
             yield _Passage(np.array(encoding.ids, dtype=np.int32), offsets.reshape(-1, 2))
 
     def _windows(self, example: QAExample, question_ids: list[int], passage: _Passage) -> Iterator[Window]:
-        # A long question is cut where it would take more than half of the room for new tokens.
-        question = np.array(question_ids[: (self._room - self.stride) // 2], dtype=np.int32)
+        question = np.array(question_ids[: self.longest_question], dtype=np.int32)
         prefix = np.concatenate([self._before, question, self._between])
         width = self._room - len(question)
         answers = [_token_ranges(answer.spans, passage.offsets) for answer in example.answers]

@@ -5,16 +5,17 @@ import json
 import logging
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from transformers import AutoModel
 
 from robustqa.data import Example
+from robustqa.encoder.backbone import last_hidden
 from robustqa.encoder.batching import Row, pad, token_mask
-from robustqa.encoder.pretrained import quiet_transformers
+from robustqa.encoder.pretrained import NO_FETCHED_CODE, quiet_transformers
 from robustqa.errors import InputError
 from robustqa.meta.inference import logits_by_example
 from robustqa.meta.learner import Learner
@@ -30,10 +31,10 @@ def export_stock(learner: Learner, folder: Path) -> Exported:
     """Only where `as_stock_model` gives one."""
     save_learner(learner, folder)
     with quiet_transformers():
-        model = learner.task.stock_class.from_pretrained(folder).eval()
+        model = learner.task.stock_class.from_pretrained(folder, **NO_FETCHED_CODE).eval()
 
     def run(inputs: dict[str, Tensor]) -> Tensor:
-        output = model(**_taken_by(model, inputs))
+        output = model(**_taken_by(learner, inputs))
         return torch.stack([output.start_logits, output.end_logits], -1)
 
     return run
@@ -44,15 +45,16 @@ class _Portable(nn.Module):
 
     def __init__(self, learner: Learner, dataset: str | None) -> None:
         super().__init__()
-        config = copy.deepcopy(learner.encoder.backbone.config)
-        self.backbone = AutoModel.from_config(config, attn_implementation="eager")
-        self.backbone.load_state_dict(learner.encoder.backbone.state_dict(), strict=False)  # it may add a pooler
+        self.backbone, self._taken = learner.encoder.backbone, partial(_taken_by, learner)
+        if not learner.encoder.is_whole_model:
+            self.backbone = AutoModel.from_config(copy.deepcopy(self.backbone.config), attn_implementation="eager")
+            self.backbone.load_state_dict(learner.encoder.backbone.state_dict(), strict=False)  # it may add a pooler
         self.head, self._vectors = learner.head, learner.task.pooling.padded_vectors
         self.register_buffer("written", learner.written_for(dataset))
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> Tensor:
         inputs = dict(zip(ONNX_INPUTS, (input_ids, attention_mask, token_type_ids), strict=True))
-        hidden = self.backbone(**_taken_by(self.backbone, inputs)).last_hidden_state
+        hidden = last_hidden(self.backbone, self._taken(inputs))
         return self.head(self._vectors(hidden, attention_mask, token_type_ids), self.written).logits
 
 
@@ -105,6 +107,5 @@ def _inputs(learner: Learner, rows: Sequence[Row]) -> dict[str, Tensor]:
     return dict(zip(ONNX_INPUTS, (ids, token_mask(rows, learner.device).long(), types), strict=True))
 
 
-def _taken_by(model: Any, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
-    has_segments = getattr(model.config, "type_vocab_size", 0) > 1
-    return {name: value for name, value in inputs.items() if has_segments or name != "token_type_ids"}
+def _taken_by(learner: Learner, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name: inputs[name] for name in inputs if learner.encoder.takes_segments or name != "token_type_ids"}

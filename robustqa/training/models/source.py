@@ -26,6 +26,9 @@ class Manifest(BaseModel):
     generator: HeadSettings | None
     own_plain_head: bool  # in our weights file, and not in the stock model's
     heads: list[str | None]
+    # Formats 1 to 3 have none of these three.
+    whole_model: bool = False
+    segment_ids: bool = True
     recipe: dict[str, Any] = {}
     base: Origin | None = None  # set where the folder holds only what differs from that model
 

@@ -10,6 +10,7 @@ from statistics import fmean
 
 from tqdm import tqdm
 
+from robustqa.errors import shell_word
 from robustqa.training.checkpoint import save_learner
 from robustqa.training.evaluation import Predictions, Prepared, predict, score
 from robustqa.training.runs.folder import RunFolder
@@ -70,7 +71,9 @@ class TrainingRun:
                     saved_at = time.monotonic()
                 if stopping:
                     self._team.total(0)  # a launcher kills the leader as soon as another process exits
-                    log.info("Stopped after step %d. Continue with --resume %s", progress.step, self._folder.path)
+                    log.info(
+                        "Stopped after step %d. Continue with --resume %s", progress.step, shell_word(self._folder.path)
+                    )
                     raise KeyboardInterrupt
         return None
 

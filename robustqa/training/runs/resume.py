@@ -8,6 +8,7 @@ from safetensors.torch import save_file
 
 from robustqa.data import staged
 from robustqa.errors import InputError, first_line
+from robustqa.training.checkpoint import UNMAPPED
 from robustqa.training.runs.records import Progress
 from robustqa.training.trainer import Trainer
 
@@ -25,7 +26,7 @@ def restore_state(path: Path, trainer: Trainer) -> Progress:
     """Load into a trainer that was built from the run's own settings."""
     state: dict[int, dict[str, torch.Tensor]] = {}
     try:
-        with safe_open(path, "pt") as file, torch.no_grad():
+        with safe_open(path, "pt", backend=UNMAPPED) as file, torch.no_grad():
             metadata = file.metadata()
             for index, weight in enumerate(trainer.trained_weights()):
                 weight.copy_(file.get_tensor(f"weight.{index}"))
