@@ -1,4 +1,4 @@
-"""Time the same commands at several revisions of this repository, in turn, so that a slow minute falls on all alike."""
+"""Time the same commands at several revisions, in turn. The dependencies of each must be installed."""
 
 import os
 import shutil

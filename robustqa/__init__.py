@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from robustqa.api.classifier import Classifier as Classifier
+    from robustqa.api.extractor import Extractor as Extractor
     from robustqa.api.reader import Reader as Reader
+    from robustqa.data import Span as Span
     from robustqa.errors import InputError as InputError
-    from robustqa.tasks.qa.decoding import Span as Span
 
 # Lazy, so that the command line can answer without importing torch.
-_HOMES = {"Classifier": "api.classifier", "InputError": "errors", "Reader": "api.reader", "Span": "tasks.qa.decoding"}
+_HOMES = {"Classifier": "api.classifier", "InputError": "errors", "Reader": "api.reader", "Span": "data"}
+_HOMES |= {"Extractor": "api.extractor"}
 __all__ = list(_HOMES)  # not the jobs: `import *` would hide the package `evaluate`
 _HOMES |= {name: f"api.jobs.{name}" for name in ("train", "finetune", "evaluate", "predict", "export", "compare")}
-_HOMES |= {name: f"api.jobs.{name}" for name in ("experiment", "benchmark", "analyse", "download", "demo")}
+_HOMES |= {name: f"api.jobs.{name}" for name in ("experiment", "benchmark", "analyse", "download", "demo", "fill")}
 
 
 def __getattr__(name: str) -> Any:

@@ -206,7 +206,7 @@ def test_spans_keep_their_offsets(tmp_path, cells, name):
             {"question": "?", "text": "short", "label": [[2, 99, "A"]]},
             "line 1: answer: its offsets are not in the passage",
         ),
-        ({"text": PASSAGE, "label": [[8, 13, "CITY"]]}, "no question column"),
+        ({"text": PASSAGE, "label": [[8, 13, "CITY"]]}, "only one text is filled in"),
         ({"text": "a", "label": "x", "_view_id": "v", "answer": "reject"}, "no examples; not using 1 rejected"),
         ({"data": {"text": "a"}, "annotations": [3]}, "line 1: not in the form of its labelling tool"),
     ],

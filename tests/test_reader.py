@@ -102,3 +102,9 @@ def test_a_dataset_name_picks_its_head():
 def test_a_plain_encoder_must_be_adapted_first(plain_model):
     with pytest.raises(InputError, match="adapt"):
         Reader.from_pretrained(plain_model).answer("Who?", "Lena")
+
+
+def test_mended_answers_are_counted_aloud(qa_model, caplog):
+    row = {"question": "Who?", "context": "Lena  sings", "answer": "lena sings"}
+    Reader.from_pretrained(qa_model).adapt([row], max_steps=0)
+    assert "answers to 1 questions" in caplog.text

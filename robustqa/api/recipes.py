@@ -38,6 +38,8 @@ def resolve(kind: type[S], flags: Mapping[str, Any], own: Mapping[str, Any] = {}
         few = ["few"] if "adapt" in stages and examples <= FEW_EXAMPLES else []
         generator = ["generator"] if "adapt" in stages and (own.get("head") or given.get("head")) else []
         layers["defaults"] = {"task": spec.name} | _at(stages + few, _EVERY_TASK, spec.defaults)
+        if "num_epochs" in given:
+            layers["defaults"] = {name: value for name, value in layers["defaults"].items() if name != "max_steps"}
         layers["model"] = {**own} | _at(generator, _EVERY_TASK, spec.defaults)
         layers |= _preset_layers(spec, getattr(settings, "preset", []), stages, given)
     known = {name: value for layer in layers.values() for name, value in layer.items() if name in kind.model_fields}
@@ -96,9 +98,13 @@ def _choose_task(settings: ModelSettings, given: Mapping[str, Any]) -> str:
     if len(able) == 1 or not (file and file.is_file()):
         return able[0].name
     table = open_table(file, settings, lambda names: any(spec.recognises(names, settings) for spec in TASKS.values()))
+    if "predict" not in settings.stages and (claimed := [spec for spec in able if spec.claims(table, settings)]):
+        return claimed[0].name
     if found := [name for name, spec in TASKS.items() if not table.columns or spec.recognises(table.columns, settings)]:
         return found[0]
-    ways = (", ".join(f"--{role}-column" for role in spec.roles) for spec in TASKS.values())
+    ways = dict.fromkeys(
+        ", ".join(f"--{role}-column" for role in spec.roles if role != "fields") for spec in TASKS.values()
+    )
     raise table.error(f"{list_columns(table)}; name them with {'; or with '.join(ways)}")
 
 

@@ -9,6 +9,7 @@ from robustqa.api.settings import JobSettings
 COMMANDS = {
     "finetune": ["mine.csv", "--model save/multi-01 --preset cpu"],
     "predict": ["--model save/mine-01 new.csv --output answers.csv", '--question "Who?" --context "Lena sings"'],
+    "fill": ["orders.xlsx --output filled.xlsx", "orders.csv --fields date,guest"],
     "evaluate": ["labelled.csv --model save/mine-01", "--save-dir save/multi-02 --sub-file submission.csv"],
     "export": ["--model save/mine-01 --format onnx"],
     "compare": ["save/baseline-01 save/multi-01"],
@@ -21,9 +22,10 @@ COMMANDS = {
 }
 _RUN = "model task preset config data_dir save_dir run_name resume mode head lr num_epochs train_layers"
 COMMON_FLAGS = {
-    "finetune": f"file {_RUN} check time_budget",
+    "finetune": f"file {_RUN} fields check time_budget",
     "predict": "file model question context context_file text pair top_k output abstain_threshold device",
     "evaluate": "file model save_dir data_dir eval_dir eval_split eval_datasets sub_file as_json decoder device",
+    "fill": "file output fields text_column sheet model device",
     "export": "file model output format dataset",
     "train": f"{_RUN} max_steps train_datasets eval_every",
     "experiment": "model preset config data_dir save_dir finetune_datasets max_steps",

@@ -37,7 +37,15 @@ def read_datasets(folder: Path, names: Sequence[str], read: Callable[[Path], Seq
         if len(matches) > 1:
             raise InputError(f"{folder}: {name!r} could be {' or '.join(path.name for path in matches)}; name one")
         paths[name] = matches[0]
-    return {name: read(path) for name, path in paths.items()}
+    return by_domain({name: read(path) for name, path in paths.items()})
+
+
+def by_domain(files: Datasets[E]) -> Datasets[E]:
+    datasets: dict[str, list[E]] = {}
+    for name, examples in files.items():
+        for example in examples:
+            datasets.setdefault(example.domain or name, []).append(example)
+    return datasets
 
 
 def require_labels(folder: Path, datasets: Datasets[Example], reason: str) -> None:

@@ -28,8 +28,11 @@ class Tap(nn.Module):
         return hidden[..., : self.outputs]
 
 
-def last_hidden(backbone: PreTrainedModel, inputs: Mapping[str, Tensor]) -> Tensor:
-    """[rows, length, width], from an encoder or from a task model with a tap."""
+def last_hidden(backbone: PreTrainedModel, inputs: Mapping[str, Tensor], after: int | None = None) -> Tensor:
+    """[rows, length, width], from an encoder or a task model with a tap. The vectors `after` some layers go first."""
+    if after is not None:
+        output = backbone(**inputs, output_hidden_states=True)
+        return torch.cat([output.hidden_states[after], output.last_hidden_state], -1)
     seen: list[Tensor] = []
     tap = next((part for part in backbone.children() if isinstance(part, Tap)), None)
     with tap.register_forward_pre_hook(lambda _, given: seen.append(given[0])) if tap else nullcontext():
@@ -46,6 +49,7 @@ class Encoder(nn.Module):
         self.tokens_per_pass = _TOKENS_PER_PASS.get(hardware.device.type, 4096)
         self.rows_per_pass = self.tokens_per_pass
         self.frozen_layers = 0
+        self.middle: int | None = None  # if set, the vectors after that many layers are given too
         self.takes_segments: bool = getattr(backbone.config, "type_vocab_size", 0) > 1
         stacks = (module for module in backbone.modules() if isinstance(module, nn.ModuleList))
         depth = backbone.config.num_hidden_layers
@@ -97,10 +101,10 @@ class Encoder(nn.Module):
         return micro_batches(lengths, lambda batch: len(batch) <= self.rows_per_pass and self._cost(batch) <= tokens)
 
     def forward(self, rows: Sequence[Row]) -> Tensor:
-        """Returns [tokens, width]: the rows' tokens end to end, without padding."""
+        """Returns [tokens, width], or twice as wide with `middle`: the rows' tokens end to end, without padding."""
         mask = token_mask(rows, self.hardware.device)
         with self.hardware.autocast():
-            hidden = last_hidden(self.backbone, self._padded_ids(rows) | {"attention_mask": mask.long()})
+            hidden = last_hidden(self.backbone, self._padded_ids(rows) | {"attention_mask": mask.long()}, self.middle)
         return hidden[mask].to(self.backbone.dtype)  # some families end in bf16
 
     def _cost(self, lengths: list[int]) -> int:

@@ -1,7 +1,8 @@
 """Faster CPU forms of dropout, attention and linear layers, built from PyTorch's public operators."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import groupby
 from typing import Any
 
 import torch
@@ -81,19 +82,45 @@ def packed_attention(
     Takes [1, heads, tokens, head_width] and returns [1, tokens, heads, head_width]. At these lengths two plain
     products beat the fused CPU kernel, and they allow cheap dropout.
     """
-    outputs = []
-    by_row = (tensor.squeeze(0).transpose(0, 1).split(lengths) for tensor in (query * scaling, key, value))
-    for length, *parts in zip(lengths, *by_row, strict=True):
-        filler = -length % SHAPE_STEP
-        row_query, row_key, row_value = (functional.pad(part.transpose(0, 1), (0, 0, 0, filler)) for part in parts)
-        scores = torch.bmm(row_query, row_key.mT)
-        scores.detach()[..., length:] = -torch.inf  # autograd need not know: no gradient reaches a weight of zero
-        weights = scores.softmax(-1)
-        if dropout:
-            weights = weights * keep_mask(weights, dropout)
-        outputs.append(torch.bmm(weights, row_value)[:, :length].transpose(0, 1))
+    groups = list(_alike(lengths))
+    tokens = list(map(sum, groups))
+    by_group = (tensor.squeeze(0).transpose(0, 1).split(tokens) for tensor in (query * scaling, key, value))
+    outputs = [
+        _attend_alone(parts, dropout) if len(own) == 1 else _attend_together(own, parts, dropout)
+        for own, *parts in zip(groups, *by_group, strict=True)
+    ]
     output = torch.cat(outputs)[None]
     return (output / (1 - dropout) if dropout else output), None
+
+
+def _alike(lengths: list[int]) -> Iterator[list[int]]:
+    """Short rows of one padded length go together: one by one, they would cost more in calls than in sums."""
+    for steps, group in groupby(lengths, lambda length: -(-length // SHAPE_STEP)):
+        own = list(group)
+        yield from [own] if steps <= 3 else ([length] for length in own)
+
+
+def _attend_alone(parts: list[Tensor], dropout: float) -> Tensor:
+    """The query, key and value are each [tokens, heads, head_width], as is the result."""
+    length = len(parts[0])
+    query, key, value = (functional.pad(part.transpose(0, 1), (0, 0, 0, -length % SHAPE_STEP)) for part in parts)
+    scores = torch.bmm(query, key.mT)
+    scores.detach()[..., length:] = -torch.inf  # autograd need not know: no gradient reaches a weight of zero
+    weights = scores.softmax(-1)
+    if dropout:
+        weights = weights * keep_mask(weights, dropout)
+    return torch.bmm(weights, value)[:, :length].transpose(0, 1)
+
+
+def _attend_together(lengths: list[int], parts: list[Tensor], dropout: float) -> Tensor:
+    real = torch.arange(lengths[0] + -lengths[0] % SHAPE_STEP) < torch.tensor(lengths)[:, None]
+    places = real.flatten().nonzero().squeeze(1)
+    padded = (part.new_zeros(real.numel(), *part.shape[1:]).index_copy(0, places, part) for part in parts)
+    query, key, value = (part.unflatten(0, real.shape).transpose(1, 2) for part in padded)
+    weights = (query @ key.mT).masked_fill(~real[:, None, None], -torch.inf).softmax(-1)
+    if dropout:  # each row gets the mask that it would get alone
+        weights = weights * torch.stack([keep_mask(own, dropout) for own in weights.detach()])
+    return (weights @ value).transpose(1, 2).flatten(0, 1).index_select(0, places)
 
 
 def clear_gradients(weights: Iterable[Tensor]) -> list[Tensor]:

@@ -47,9 +47,15 @@ class PackedEncoder(Encoder):
         self._frozen_outputs, self._cached_bytes = store, 0
 
     def forward(self, rows: Sequence[Row]) -> Tensor:
-        """Returns [tokens, width]."""
-        hidden = self._through_frozen_layers(rows) if self.frozen_layers else self._embed(rows)
-        return self._run(self.layers[self.frozen_layers :], hidden, rows)
+        hidden = self._through_frozen_layers(rows) if self._cached_layers else self._embed(rows)
+        hidden = self._run(self.layers[self._cached_layers : self.middle], hidden, rows)
+        if self.middle is None:
+            return hidden
+        return torch.cat([hidden, self._run(self.layers[self.middle :], hidden, rows)], 1)
+
+    @property
+    def _cached_layers(self) -> int:
+        return self.frozen_layers if self.middle is None else min(self.frozen_layers, self.middle)
 
     def _cost(self, lengths: list[int]) -> int:
         return sum(lengths)
@@ -77,7 +83,7 @@ class PackedEncoder(Encoder):
         fresh: dict[bytes, Tensor] = {}
         if unseen:
             new_rows = list(unseen.values())
-            hidden = self._run(self.layers[: self.frozen_layers], self._embed(new_rows), new_rows)
+            hidden = self._run(self.layers[: self._cached_layers], self._embed(new_rows), new_rows)
             fresh = dict(zip(unseen, hidden.split([len(row) for row in new_rows]), strict=True))
             # Nothing is evicted: epochs revisit rows in cycles, which would always miss under least-recently-used.
             if self._cached_bytes + hidden.nbytes <= CACHE_BYTES:

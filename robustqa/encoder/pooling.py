@@ -10,6 +10,11 @@ from robustqa.encoder.batching import Row, pad, token_mask
 
 
 class EveryToken:
+    reads_middle = False  # whether `hidden` is to hold the middle layer's vectors before the last's
+
+    def width(self, encoder_width: int) -> int:
+        return encoder_width
+
     def vectors(self, hidden: Tensor, rows: Sequence[Row]) -> Tensor:
         """[tokens, width] to [vectors, width]."""
         return hidden

@@ -16,6 +16,16 @@ ABSENT = -1e4
 class Rows:
     """LEOPARD's own: a class's row is the generator's output, pooled over that class."""
 
+    ridge_scale = 4.0  # the logits over a new ridge head's predictions
+
+    def ridge_targets(self, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """What a ridge head regresses on [vectors, outputs], and which outputs it can give [outputs]."""
+        return targets, (targets > 0).any(0)
+
+    def emphasis(self, width: int) -> Tensor:
+        """[width]: how much each dimension counts for a ridge head, once standardised."""
+        return torch.ones(width)
+
     def generator_width(self, projection_width: int) -> int:
         return projection_width + 1
 

@@ -1,6 +1,7 @@
 """Ridge regression in closed form as a generator (R2D2: Bertinetto et al. 2019). Every step is differentiable."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -13,22 +14,25 @@ from robustqa.heads.settings import HeadSettings
 class Ridge:
     """Minimises `|Y - X W - b|² + penalty |W - W₀|²`, from X [vectors, width] and Y [vectors, outputs].
 
-    `prior` [width, outputs] is W₀, and zero by default. One solve serves the weights and every left-out prediction.
+    `prior` [width, outputs] is W₀, and zero by default. One more solve gives every left-out prediction.
     """
 
     def __init__(self, vectors: Tensor, targets: Tensor, penalty: Tensor | float, prior: Tensor | None = None) -> None:
-        count, width = vectors.shape
-        centred = vectors - vectors.mean(0)
-        ridge = penalty * torch.eye(min(count, width), dtype=vectors.dtype, device=vectors.device)
-        if count < width:  # the dual form, `Xᵀ(XXᵀ + λI)⁻¹`, is then the smaller system
-            solver = torch.linalg.solve(centred @ centred.T + ridge, centred).T
-        else:
-            solver = torch.linalg.solve(centred.T @ centred + ridge, centred.T)
-        prior = vectors.new_zeros(width, targets.shape[1]) if prior is None else prior
-        self.weights = prior + solver @ (targets - targets.mean(0) - centred @ prior)
-        self.bias = targets.mean(0) - vectors.mean(0) @ self.weights
-        self._centred, self._solver, self._targets = centred, solver, targets
-        self._residuals = targets - vectors @ self.weights - self.bias
+        self._mean, self._targets, self._prior = vectors.mean(0), targets, prior
+        self._centred = centred = vectors - self._mean
+        self._dual = len(vectors) < vectors.shape[1]  # `Xᵀ(XXᵀ + λI)⁻¹` is then the smaller system
+        self._gram = centred @ centred.T if self._dual else centred.T @ centred
+        self.solve(penalty)
+
+    def solve(self, penalty: Tensor | float) -> Self:
+        """Set `weights` and `bias`. Another penalty costs less than the first."""
+        centred, targets, prior = self._centred, self._targets - self._targets.mean(0), self._prior
+        self._system = self._gram + penalty * torch.eye(len(self._gram), dtype=centred.dtype, device=centred.device)
+        wanted = targets if prior is None else targets - centred @ prior
+        solved = torch.linalg.solve(self._system, wanted if self._dual else centred.T @ wanted)
+        self.weights = (centred.T @ solved if self._dual else solved) + (0 if prior is None else prior)
+        self.bias = self._targets.mean(0) - self._mean @ self.weights
+        return self
 
     def leave_one_out(self, groups: Tensor | None = None) -> Tensor:
         """[vectors, outputs]: each vector's prediction by a fit without its group [vectors], such as its text."""
@@ -37,10 +41,14 @@ class Ridge:
         _, sizes = groups.unique(return_counts=True)
         if len(sizes) < 2:
             raise ValueError("leaving one group out needs two or more")
-        predictions = self._targets.clone()
+        centred, predictions = self._centred, self._targets.clone()
+        solver = (
+            torch.linalg.solve(self._system, centred).T if self._dual else torch.linalg.solve(self._system, centred.T)
+        )
+        residuals = self._targets - self._targets.mean(0) - centred @ self.weights
         for own in groups.argsort().split(sizes.tolist()):
-            influence = self._centred[own] @ self._solver[:, own] + 1 / count  # this group's block of the hat matrix
-            predictions[own] -= torch.linalg.solve(torch.eye(len(own)).to(influence) - influence, self._residuals[own])
+            influence = centred[own] @ solver[:, own] + 1 / count  # this group's block of the hat matrix
+            predictions[own] -= torch.linalg.solve(torch.eye(len(own)).to(influence) - influence, residuals[own])
         return predictions
 
 
@@ -51,20 +59,28 @@ class RidgeHead(Head):
 
     def __init__(self, linear: nn.Linear | None, width: int, form: Rows, settings: HeadSettings) -> None:
         super().__init__(linear)
+        self.form = form
         self.log_penalty = nn.Parameter(torch.tensor(0.3).log())
-        self.log_scale = nn.Parameter(torch.tensor(4.0).log())
+        self.log_scale = nn.Parameter(torch.tensor(form.ridge_scale).log())
 
     def write(self, support: Iterable[Support], run: Runner = nn.Module.__call__) -> Tensor:
-        """[outputs, width + 1]. The vectors are standardised by the support set, to a mean squared length of one."""
+        return next(self.alternatives(support, run))
+
+    def alternatives(self, support: Iterable[Support], run: Runner = nn.Module.__call__) -> Iterator[Tensor]:
+        """[outputs, width + 1], for three penalties. The support set standardises the vectors, to unit length."""
         vectors, targets = (torch.cat(parts) for parts in zip(*support, strict=True))
         vectors, targets = vectors[targets.any(1)], targets[targets.any(1)]
+        targets, present = self.form.ridge_targets(targets)
         variances = vectors.var(0, correction=0)
+        emphasis = self.form.emphasis(vectors.shape[1]).to(vectors)
         # With a few vectors, a dimension can be constant by chance.
-        spread = (len(variances) * (variances + 0.1 * variances.mean() + 1e-12)).sqrt()[:, None]
+        spread = ((emphasis.square().sum() * (variances + 0.1 * variances.mean() + 1e-12)).sqrt() / emphasis)[:, None]
         scale = self.log_scale.exp()
         prior = None if self.linear is None else self.linear.weight.T * spread / scale
         fit = Ridge(vectors / spread.T, targets, self.log_penalty.exp(), prior)
-        return without_absent(scale * torch.cat([fit.weights / spread, fit.bias[None]]).T, (targets > 0).any(0))
+        for factor in (1, 0.25, 4):
+            fit = fit if factor == 1 else fit.solve(factor * self.log_penalty.exp())
+            yield without_absent(scale * torch.cat([fit.weights / spread, fit.bias[None]]).T, present)
 
     def read_out(self, vectors: Tensor, written: Tensor, run: Runner) -> Output:
         return Output(Rows().logits(vectors, written), vectors)

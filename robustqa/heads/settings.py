@@ -13,7 +13,7 @@ class HeadSettings(Settings):
     title = "The generated head"
 
     head: Literal[tuple(HEADS)] | None = None  # type: ignore[valid-type]
-    """What writes the output layer from examples (default: the checkpoint's, else leopard)."""
+    """What writes the output layer from examples (default: the checkpoint's, else leopard, or ridge for fields)."""
     projection_layers: PositiveInt | None = None
     """Layers in the projection h (default: the checkpoint's, else 2)."""
     mlp_init: Literal["default", "xavier", "prototype"] = "default"

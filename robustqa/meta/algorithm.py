@@ -14,7 +14,7 @@ from torch import Tensor
 from robustqa.encoder.batching import Row
 from robustqa.encoder.kernels import clear_gradients
 from robustqa.heads.head import HEAD_GROUP
-from robustqa.meta.episodes import Episode, draw_episode, seed_dropout, split_by_group
+from robustqa.meta.episodes import Episode, seed_dropout
 from robustqa.meta.features import Tasks
 from robustqa.meta.learner import WRITTEN, Learner
 from robustqa.meta.settings import EpisodeSettings
@@ -45,7 +45,7 @@ def backward_episodes(
     """Accumulate this process's share of the mean meta-gradient of some tasks, and return its share of their loss."""
     rng, total = np.random.default_rng(seed), 0.0
     episodes = [
-        draw_episode(*split_by_group(task.sample(rng), rng), batch_size, settings.inner_steps, rng)
+        learner.task.episode(task, batch_size, settings.inner_steps, rng)
         for task in learner.task.draw_tasks(tasks, settings.tasks_per_update, rng)
     ]
     for number in learner.encoder.hardware.team.share(range(len(episodes))):

@@ -31,7 +31,7 @@ class ReleasedTask(Task, Hooks, Rows, EveryToken):
         self._task, self.pooling, self.form = task, self, self
 
     def __getattribute__(self, name: str) -> Any:
-        own = name.startswith("_") or name in {"pooling", "form", "classes", "guess", *vars(ReleasedTask)}
+        own = name.startswith("_") or name in {"pooling", "form", "classes", "guess", "width", *vars(ReleasedTask)}
         return super().__getattribute__(name) if own or not hasattr(self._task, name) else getattr(self._task, name)
 
     def targets(self, rows: Sequence[Any]) -> Tensor:

@@ -27,7 +27,8 @@ class Learner(nn.Module):
     def __init__(self, task: Task, encoder: Encoder, head: Head | nn.Linear | None) -> None:
         super().__init__()
         self.task = ReleasedTask(task) if hasattr(task, "write_head") else task
-        self.encoder = encoder
+        self.encoder, self.width = encoder, self.task.pooling.width(encoder.width)
+        encoder.middle = encoder.backbone.config.num_hidden_layers // 2 if self.task.pooling.reads_middle else None
         self.origin: Origin | None = None
         self.recipe: dict[str, Any] = {}  # the settings that it hands on to its next fine-tuning
         self.use_head(head if isinstance(head, Head) else Head(head))
@@ -48,12 +49,12 @@ class Learner(nn.Module):
         self.to(self.device)
 
     def add_plain_head(self) -> nn.Linear:
-        self.head.linear = nn.Linear(self.encoder.width, self.task.output_count()).to(self.device)
+        self.head.linear = nn.Linear(self.width, self.task.output_count()).to(self.device)
         return self.head.linear
 
     def add_generator(self, settings: HeadSettings) -> None:
-        build = resolve_name(HEADS[settings.head or "leopard"])
-        self.use_head(build(self.head.linear, self.encoder.width, self.task.form, settings))
+        build = resolve_name(HEADS[settings.head or self.task.usual_head])
+        self.use_head(build(self.head.linear, self.width, self.task.form, settings))
 
     def prepare_for(self, examples: Sequence[Any], generated: bool) -> None:
         """Make ready to train on these examples, with generated weights or not. Call this before making features."""

@@ -12,7 +12,7 @@ from robustqa.data import Case
 from robustqa.encoder.pooling import EveryToken, WholeRow
 from robustqa.heads.forms import Rows
 from robustqa.heads.head import Output
-from robustqa.meta.episodes import draw_tasks
+from robustqa.meta.episodes import Episode, draw_episode, draw_tasks, split_by_group
 from robustqa.meta.features import Features, Tasks
 
 # One example's rows, and their logits.
@@ -38,6 +38,7 @@ class Task:
     tokenizer: PreTrainedTokenizerBase
     pooling: EveryToken = WholeRow()
     form: Rows = Rows()
+    usual_head = "leopard"
     couples_rows = False  # whether a row's loss depends on the rest of its batch, which then cannot be taken in parts
 
     def output_count(self) -> int:
@@ -105,6 +106,9 @@ class Task:
         """The task of each episode of one update."""
         tasks = list(datasets.values())
         return [tasks[index] for index in draw_tasks([len(task) for task in tasks], count, rng)]
+
+    def episode(self, task: Features[Any], batch_size: int, inner_steps: int, rng: np.random.Generator) -> Episode:
+        return draw_episode(*split_by_group(task.sample(rng), rng), batch_size, inner_steps, rng)
 
     # Held-out examples
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 Interval = tuple[float, float, float]
-_RESAMPLES = 2000
+_RESAMPLES, _AT_ONCE = 2000, 100
 
 
 def mean_with_interval(values: Sequence[float], groups: Sequence[int]) -> Interval:
@@ -22,8 +22,8 @@ def macro_mean_with_interval(datasets: Sequence[tuple[Sequence[float], Sequence[
     for values, groups in datasets:
         _, members = np.unique(groups, return_inverse=True)
         sums, counts = np.bincount(members, weights=values), np.bincount(members)
-        draws = (rng.integers(len(sums), size=len(sums) - fewer) for _ in range(_RESAMPLES))
-        resampled.append([sums[draw].sum() / counts[draw].sum() for draw in draws])
+        draws = (rng.integers(len(sums), size=(_AT_ONCE, len(sums) - fewer)) for _ in range(_RESAMPLES // _AT_ONCE))
+        resampled.append(np.concatenate([sums[draw].sum(1) / counts[draw].sum(1) for draw in draws]))
     low, high = np.percentile(np.mean(resampled, 0), [2.5, 97.5])
     return float(np.mean([np.mean(values) for values, _ in datasets])), float(low), float(high)
 

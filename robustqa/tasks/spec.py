@@ -22,7 +22,8 @@ class Options(Settings):
     title = "Model"
 
     max_length: Annotated[int, Field(ge=16)] | None = None
-    """Tokens in a window, or of a text to classify (default: the checkpoint's, else 384, or 128 to classify)."""
+    """Tokens in a window, or of a text to classify (default: the checkpoint's, else 384, 256 for fields and 128
+    to classify)."""
 
     def check_training(self, source: str, examples: Sequence[Any], recipe: Recipe) -> None:
         """Refuse a dataset that cannot be trained on in this way."""
@@ -47,6 +48,8 @@ class Spec:
     folders: tuple[str, str]  # how the folders of the source and the target data begin
     defaults: Stages
     presets: Mapping[str, "Preset"]
+    # Where the columns' names do not tell: whether the cells show a labelled file to be this task's.
+    claims: Callable[[Table, Layout], bool] = lambda table, layout: False
 
     @property
     def flags(self) -> set[str]:

@@ -14,6 +14,7 @@ from transformers.utils import cached_file
 from robustqa.data import staged_into
 from robustqa.encoder.backbone import Tap
 from robustqa.encoder.hardware import Hardware
+from robustqa.encoder.low_rank import FACTORS, folded
 from robustqa.encoder.origin import Origin
 from robustqa.encoder.packed import build_encoder
 from robustqa.encoder.pretrained import gives_segment_ids, load_stock_model, load_tokenizer, loading, quiet_transformers
@@ -79,7 +80,10 @@ def save_learner(learner: Learner, folder: Path, only_changes: bool = False) -> 
         own |= _changed_weights(learner, folder)
     setattr(model.config, MANIFEST_KEY, manifest)
     with staged_into(folder) as staging, quiet_transformers():
-        (model.config if only_changes else model).save_pretrained(staging)
+        if only_changes:
+            model.config.save_pretrained(staging)
+        else:
+            model.save_pretrained(staging, state_dict=folded(model.state_dict()))
         learner.task.tokenizer.save_pretrained(staging)
         if own or only_changes:
             save_file({name: weight.detach().cpu().contiguous() for name, weight in own.items()}, staging / OWN_WEIGHTS)
@@ -99,8 +103,11 @@ def _changed_weights(learner: Learner, folder: Path) -> dict[str, Tensor]:
     if learner.origin is None or Path(learner.origin.name) == folder.resolve():
         raise InputError(f"{folder}: only the changes need a base model that stays elsewhere; save the whole model")
     base = _load_base(learner.origin, learner.task.stock_class, learner.encoder.is_whole_model, folder).state_dict()
-    own = learner.encoder.backbone.state_dict().items()
-    return {f"{_BACKBONE}{name}": weight for name, weight in own if not torch.equal(weight.cpu(), base[name])}
+    return {
+        f"{_BACKBONE}{name}": weight.half() if name.endswith(FACTORS) else weight
+        for name, weight in learner.encoder.backbone.state_dict().items()
+        if name.endswith(FACTORS) or not torch.equal(weight.cpu(), base[name])
+    }
 
 
 def as_stock_model(learner: Learner) -> Any:
@@ -132,6 +139,8 @@ def _restore_own_weights(learner: Learner, manifest: Manifest, weights: dict[str
         learner.add_generator(manifest.generator)
     for old, new in _OLD_PREFIXES.items():
         weights = {new + name.removeprefix(old) if name.startswith(old) else name: weights[name] for name in weights}
+    if any(name.endswith(FACTORS) for name in weights):
+        weights = folded(learner.encoder.backbone.state_dict(prefix=_BACKBONE) | weights)
     head_keys = {name: f"heads.{index}" for index, name in enumerate(manifest.heads)}
     changes = {name for name in learner.state_dict() if name.startswith(_BACKBONE)} if manifest.base else set()
     if differing := (weights.keys() - changes) ^ {*_own_weights(learner), *head_keys.values()}:

@@ -35,6 +35,8 @@ class Recipe(EpisodeSettings, HeadSettings):
     """Peak rate of the generator, the projection, the gate and generated heads."""
     train_layers: NonNegativeInt | None = None
     """Train only this many top layers. The others and the embeddings are frozen; null freezes nothing."""
+    rank: PositiveInt | None = None
+    """Change each weight matrix by one of this rank, and freeze the embeddings. --only-changes is then small."""
     head_examples: PositiveInt | None = 64
     """Training rows that a stored head is made from, at most."""
     seed: Seed = 42

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from robustqa.encoder.batching import Ints
+from robustqa.encoder.low_rank import train_factors
 from robustqa.errors import InputError
 from robustqa.meta.algorithm import backward_episodes, outer_step
 from robustqa.meta.episodes import class_balanced, seed_dropout
@@ -79,20 +80,27 @@ class Trainer:
     def _equip(self) -> None:
         """Give the learner the parts that the recipe needs. Parts that it already has are kept."""
         learner, recipe = self.learner, self.recipe
-        check_fit(learner, recipe)
-        torch.manual_seed(recipe.seed)
-        if recipe.mode != "baseline" and (not learner.head.generates or recipe.head not in (None, learner.head.name)):
-            learner.add_generator(recipe)
-        learner.head.configure(recipe)
+        equip_head(learner, recipe)
         if recipe.inner_lr is not None:
             learner.step_sizes.reset(recipe.inner_lr)
         layers = recipe.train_layers
         if recipe.by_sgd and recipe.adapt_layers is not None:  # with no outer step, what is not adapted never changes
             layers = recipe.adapt_layers if layers is None else min(layers, recipe.adapt_layers)
-        learner.to(learner.device).encoder.train_only(layers)
+        encoder = learner.to(learner.device).encoder
+        encoder.train_only(len(encoder.layers) if recipe.rank and layers is None else layers)
+        if recipe.rank:
+            train_factors(encoder.layers[encoder.frozen_layers :], recipe.rank)
         if not learner.has_output_layer:
             layer = learner.add_plain_head()
             learner.task.start_plain_head(layer, lambda: learner.encode(head_support(self.tasks[None], recipe)))
+
+
+def equip_head(learner: Learner, recipe: Recipe) -> None:
+    check_fit(learner, recipe)
+    torch.manual_seed(recipe.seed)
+    if recipe.mode != "baseline" and (not learner.head.generates or recipe.head not in (None, learner.head.name)):
+        learner.add_generator(recipe)
+    learner.head.configure(recipe)
 
 
 def check_fit(learner: Learner, recipe: Recipe) -> None:

@@ -20,6 +20,7 @@ from robustqa.data import (
     Datasets,
     Example,
     Layout,
+    by_domain,
     require_format,
     require_writable,
     write_json,
@@ -110,7 +111,7 @@ def evaluate(file: str | os.PathLike[str] | None = None, **flags: Any) -> Evalua
 
 def read_to_evaluate(settings: EvaluateSettings) -> Datasets[Example]:
     if settings.file:
-        datasets: Datasets[Example] = {dataset_name(settings.file): settings.spec.examples(settings.file, settings)}
+        datasets = by_domain({dataset_name(settings.file): settings.spec.examples(settings.file, settings)})
     else:
         datasets = settings.read_folder(settings.eval_folder, settings.eval_datasets)
     if _has_labels(datasets):

@@ -34,6 +34,8 @@ class ExportSettings(ModelSettings):
 def export(file: str | os.PathLike[str] | None = None, **flags: Any) -> str:
     """Write a model for stock transformers and for ONNX, and check that its answers are the original's."""
     settings = resolve(ExportSettings, {"file": file, **flags})
+    if settings.task == "fields":
+        raise InputError(f"{settings.model}: a model of fields cannot be exported; load it with robustqa.Extractor")
     output, wanted = settings.output, ["transformers", "onnx"] if settings.format == "all" else [settings.format]
     obstacles = {"onnx": missing} if (missing := missing_extra("onnxscript", "onnxruntime")) else {}
     _require_one(wanted, obstacles)

@@ -83,6 +83,8 @@ def _adapt(
         steps, verdict = adapt(learner, name, examples, settings, started, after_step=after_step)
         folder.replace_checkpoint(partial(save_learner, learner, only_changes=settings.only_changes))
         saved = f"The saved model has had {steps} training steps on all {len(examples)} examples."
+        if not steps and learner.written:
+            saved = f"The saved model's head is written from all {len(examples)} examples."
         if not steps and settings.max_steps != 0:
             saved = "The time budget left no time to train the saved model on all the examples."
         if not verdict:

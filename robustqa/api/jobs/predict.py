@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO
+from typing import TYPE_CHECKING, Any, BinaryIO, TextIO
 
 from pydantic import PositiveInt
 from tqdm import tqdm
@@ -28,11 +28,16 @@ from robustqa.data import (
     require_writable,
     table_of_mappings,
 )
-from robustqa.data.files.predictions import write_json_lines, write_predictions
+from robustqa.data.files.predictions import TABLES, write_json_lines, write_predictions
+from robustqa.data.tables.filling import require_room
 from robustqa.errors import InputError
+from robustqa.tasks.fields.spec import FIELDS
 from robustqa.training.models.source import locate_model
 
-_EXAMPLES_AT_ONCE, _CHARACTERS_AT_ONCE = 256, 2_000_000
+if TYPE_CHECKING:
+    from robustqa.meta.learner import Learner
+
+_EXAMPLES_AT_ONCE, _CHARACTERS_AT_ONCE = 256, 500_000
 Lines = list[dict[str, Any]]
 
 
@@ -46,7 +51,7 @@ class PredictSettings(InferenceSettings):
     context_file: Folder | None = None
     """A text file that is that passage."""
     text: str | None = None
-    """One text to classify, in place of a file."""
+    """One text to classify or to fill fields from, in place of a file."""
     pair: str | None = None
     """Its second text."""
     top_k: PositiveInt = 1
@@ -61,7 +66,7 @@ class PredictSettings(InferenceSettings):
 
 @job()
 def predict(file: str | os.PathLike[str] | None = None, *, stream: TextIO | None = None, **flags: Any) -> Lines:
-    """Answer or classify a file, standard input or one example.
+    """Answer, classify or fill in a file, standard input or one example.
 
     Gives a mapping for each example, unless they go to the file `output`, or to `stream` as JSON Lines.
     """
@@ -132,34 +137,48 @@ def _predict_pipe(pipe: BinaryIO, name: str, flags: Mapping[str, Any], stream: T
 def _predict(settings: PredictSettings, table: Table, stream: TextIO | None) -> Lines:
     count = sum(1 for _ in settings.spec.stream(table, settings, "ignored"))
     locate_model(settings.model, settings.task)  # its files are inputs too
-    if settings.output:
-        require_writable(settings.output, "--output")
+    output = settings.output and require_writable(settings.output, "--output")
+    sheet = output if output and settings.spec is FIELDS and output.suffix.lower() in TABLES else None
+    if sheet:
+        require_room(table, sheet)
     learner = load_trained(settings, settings.dataset)
+    task: Any = learner.task
+    task.review(settings.spec.stream(table, settings, "ignored"))
+    outputs = outputs_of(learner, settings.spec.stream(table, settings, "ignored"), count, settings.dataset)
+    if sheet:
+        from robustqa.api.filling import write_sheet
 
-    from robustqa.meta.inference import logits_by_example
-
-    learner.task.review(settings.spec.stream(table, settings, "ignored"))
+        write_sheet(sheet, table, task.fields_of(), ((each, task.predict(each, *own)) for each, own in outputs))
+        return []
 
     def lines() -> Iterator[dict[str, Any]]:
-        for examples in _chunks(settings.spec.stream(table, settings, "ignored")):
-            outputs = logits_by_example(learner, learner.task.features(examples), settings.dataset)
-            for example, output in zip(examples, outputs, strict=True):
-                candidates = learner.task.candidates(example, output, settings.top_k)
-                yield {"id": example.id, **candidates[0]} | ({"candidates": candidates} if settings.top_k > 1 else {})
+        for example, own in outputs:
+            candidates = task.candidates(example, own, settings.top_k)
+            yield {"id": example.id, **candidates[0]} | ({"candidates": candidates} if settings.top_k > 1 else {})
 
-    counted = iter(tqdm(lines(), total=count, desc="predicting", unit="example", leave=False, delay=2, disable=None))
-    if settings.output:
-        write_predictions(settings.output, counted)
+    if output:
+        write_predictions(output, lines())
     elif stream:
-        write_json_lines(stream, counted)
-    return list(counted)
+        write_json_lines(stream, lines())
+    return [] if output or stream else list(lines())
+
+
+def outputs_of(
+    learner: "Learner", examples: Iterable[Example], count: int, dataset: str | None = None
+) -> Iterator[tuple[Any, Any]]:
+    """Each example with its rows and logits, in flat memory."""
+    from robustqa.meta.inference import logits_by_example
+
+    chunks = ((own, logits_by_example(learner, learner.task.features(own), dataset)) for own in _chunks(examples))
+    pairs = (pair for chunk in chunks for pair in zip(*chunk, strict=True))
+    yield from tqdm(pairs, total=count, desc="predicting", unit="example", leave=False, delay=2, disable=None)
 
 
 def _chunks(examples: Iterable[Example]) -> Iterator[list[Example]]:
     chunk, size = [], 0
     for example in examples:
         chunk.append(example)
-        size += len(getattr(example, "context", ""))
+        size += len(getattr(example, "context", None) or getattr(example, "text", ""))
         if len(chunk) == _EXAMPLES_AT_ONCE or size > _CHARACTERS_AT_ONCE:
             yield chunk
             chunk, size = [], 0

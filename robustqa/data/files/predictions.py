@@ -2,23 +2,21 @@
 
 import csv
 import json
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
 from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
+from robustqa.data.files.workbooks import write_workbook
 from robustqa.data.files.writing import staged
 from robustqa.errors import InputError
 
 Lines = Iterable[dict[str, Any]]
-_TABLES = (".csv", ".tsv", ".xlsx")
-PREDICTION_FORMATS = (*_TABLES, ".json", ".jsonl", ".ndjson")
+TABLES = (".csv", ".tsv", ".xlsx")
+PREDICTION_FORMATS = (*TABLES, ".json", ".jsonl", ".ndjson")
 _OTHER_FORMATS = (
     ".xls .xlsm .ods .parquet .arrow .feather .pkl .db .sqlite .gz .zip .html .htm .xml .yaml .yml .pdf .docx .png"
 )
-_SHEET_ROWS, _SHEET_CELL = 1_048_576, 32_767
 
 
 def require_format(path: Path, flag: str, allowed: Sequence[str]) -> None:
@@ -32,9 +30,9 @@ def write_predictions(path: Path, lines: Lines, default: str = ".jsonl", bom: bo
     kind = path.suffix.lower() if path.suffix.lower() in PREDICTION_FORMATS else default
     with staged(path) as new:
         if kind == ".xlsx":
-            return _write_workbook(new, _rows(lines))
-        with new.open("w", encoding="utf-8-sig" if bom and kind in _TABLES else "utf-8", newline="") as file:
-            if kind in _TABLES:
+            return write_workbook(new, {"predictions": _rows(lines)})
+        with new.open("w", encoding="utf-8-sig" if bom and kind in TABLES else "utf-8", newline="") as file:
+            if kind in TABLES:
                 rows = ([as_text_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in _rows(lines))
                 return csv.writer(file, "excel-tab" if kind == ".tsv" else "excel").writerows(rows)
             if kind != ".json":
@@ -71,29 +69,3 @@ def _rows(lines: Lines) -> Iterator[list[Any]]:
             yield list(rows[0])
         for row in rows:
             yield [" | ".join(map(str, cell)) if isinstance(cell, list) else cell for cell in row.values()]
-
-
-def _write_workbook(path: Path, rows: Iterable[list[Any]]) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-
-    book = Workbook(write_only=True)
-    sheet = book.create_sheet("predictions")
-
-    def text_cell(text: str) -> Any:
-        # Excel's own escape, for what XML cannot hold and for text that would read as such an escape.
-        escaped = re.sub(
-            r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)", lambda found: f"_x{ord(found[0]):04X}_", text
-        )
-        if len(escaped) > _SHEET_CELL:
-            raise ValueError(f"a sheet's cell holds at most {_SHEET_CELL:,} characters; write a CSV")
-        cell = WriteOnlyCell(sheet, escaped)
-        cell.data_type = "s"  # never a formula or an error code
-        return cell
-
-    with closing(sheet):
-        for number, row in enumerate(rows):
-            if number == _SHEET_ROWS:
-                raise ValueError(f"a sheet holds at most {_SHEET_ROWS:,} rows; write a CSV")
-            sheet.append([text_cell(cell) if isinstance(cell, str) else cell for cell in row])
-    book.save(path)

@@ -164,7 +164,7 @@ def _with_decisions(table: Table, read: Callable[[Mapping[str, Any]], Annotation
             if not skipped and given and all(decided[name] is None for name in given):
                 skipped = "disputed"
             cells = own | decided | {names[name]: value for name, value in decided.items()}
-            yield Record(record.place, cells, record.fault, f"{skipped} rows" if skipped else None)
+            yield replace(record, cells=cells, skipped=f"{skipped} rows" if skipped else None)
 
     columns = [*(name for name in fields if name not in rivals and name not in asked), *names.values()]
     return replace(table, columns=list(dict.fromkeys(columns)), records=records)
@@ -180,7 +180,7 @@ def _decision(values: Sequence[Any], is_answer: bool) -> Any:
 
 
 def _spans_in(cell: Any) -> list[Cells] | None:
-    """From a list of `[start, end, label]`, or of mappings with a start and end. If some are "answer", only those."""
+    """From a list of `[start, end, label]`, or of mappings with a start and end."""
     items, spans = structured(cell), []
     for item in items if isinstance(items, list) else []:
         if isinstance(item, list | tuple) and len(item) == 3 and isinstance(item[2], str):
@@ -190,6 +190,7 @@ def _spans_in(cell: Any) -> list[Cells] | None:
         start, end = (item.get(side, item.get(f"{side}_offset")) for side in ("start", "end"))
         if not (isinstance(start, int) and isinstance(end, int)):
             return None
-        is_answer = "answer" in str(item.get("label", item.get("labels"))).lower()
-        spans.append((is_answer, {"text": item.get("text"), "answer_start": start, "answer_end": end}))
-    return [span for is_answer, span in spans if is_answer] or [span for _, span in spans] or None
+        label = item.get("label", item.get("labels"))
+        label = label[0] if isinstance(label, list) and label else label
+        spans.append({"text": item.get("text"), "answer_start": start, "answer_end": end, "label": label})
+    return spans or None

@@ -11,6 +11,7 @@ from robustqa.data.files.json_files import parse_json, validated
 from robustqa.data.files.limits import read_bytes
 from robustqa.data.files.text_files import TextFile
 from robustqa.data.formats.annotations import flatten_annotations
+from robustqa.data.formats.conll import is_conll, read_conll
 from robustqa.data.formats.delimited import read_delimited
 from robustqa.data.formats.parquet import read_parquet
 from robustqa.data.formats.passages import flatten_passages
@@ -52,6 +53,8 @@ def _read_text(file: TextFile, is_header: IsHeader) -> Table:
     suffixes = {suffix.lower() for suffix in path.suffixes}
     if suffixes & {".jsonl", ".ndjson"}:
         return table_of_mappings(str(path), partial(_json_lines, file))
+    if ".csv" not in suffixes and is_conll(start):
+        return read_conll(file)
     if ".json" in suffixes or (start[0] in "{[" and not suffixes & {".csv", ".tsv"}):
         return _read_json(file, start)
     return read_delimited(file, is_header)

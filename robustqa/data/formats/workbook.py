@@ -5,6 +5,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
 from datetime import datetime, time
 from functools import cache, partial
 from itertools import islice
@@ -42,7 +43,7 @@ def read_workbook(path: Path, is_header: IsHeader, sheet: str | None) -> Table:
     table = table_of_grid(str(path), partial(_sheet_rows, path, chosen, ranges[chosen]), headers[chosen][1])
     if sum(known for (known, *_), _ in headers.values()) > 1:
         table.notes.append(f"read only the sheet {chosen!r}; --sheet names another of {', '.join(names)}")
-    return table
+    return replace(table, sheet=chosen)
 
 
 def _reading(path: Path) -> AbstractContextManager[None]:

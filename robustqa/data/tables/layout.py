@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from robustqa.settings import Settings
 
@@ -15,6 +15,10 @@ def _known_encoding(name: str) -> str:
     return name
 
 
+def _listed(names: object) -> object:
+    return [name.strip() for name in names.split(",")] if isinstance(names, str) else names
+
+
 class Layout(Settings):
     title = "Reading files"
 
@@ -25,11 +29,13 @@ class Layout(Settings):
     answer_column: str | None = None
     """The column of answers."""
     text_column: str | None = None
-    """The column of texts to classify."""
+    """The column of texts to classify, or to fill fields from."""
     pair_column: str | None = None
     """The column of second texts, to classify pairs."""
     label_column: str | None = None
     """The column of labels."""
+    fields: Annotated[list[str] | None, BeforeValidator(_listed)] = None
+    """The columns to fill in (default: those whose values are in the texts)."""
     id_column: str | None = None
     """The column of ids (default: found by its name, else examples count from 0)."""
     blank_is_no_answer: bool = False

@@ -24,6 +24,7 @@ class Record:
     cells: Mapping[str, Any]
     fault: str | None = None
     skipped: str | None = None
+    row: int = 0  # in a grid, counted from 1
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,10 @@ class Table:
     columns: Sequence[str]
     records: Callable[[], Iterator[Record]]
     notes: list[str] = field(default_factory=list)
+    # Of a grid: its header with any blank names, that row's number, and in a workbook the sheet.
+    header: Sequence[str] = ()
+    header_row: int = 0
+    sheet: str | None = None
 
     def error(self, *parts: str) -> InputError:
         return InputError(": ".join(filter(None, (self.source, *parts))))
@@ -117,6 +122,6 @@ def table_of_grid(source: str, rows: Callable[[], Iterable[Sequence[str]]], head
                 cells["gold_label"] = row[-1]
             elif any(cell.strip() for cell in row[len(header) :]):
                 fault = f"{len(row)} cells under {len(header)} columns; put quotes round a cell that holds a separator"
-            yield Record(f"row {number}", cells, fault)
+            yield Record(f"row {number}", cells, fault, row=number)
 
-    return Table(source, [name for name in header if name], records)
+    return Table(source, [name for name in header if name], records, header=header, header_row=header_at + 1)

@@ -1,30 +1,17 @@
 """From the logits of a question's windows to its best spans, or to no answer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from robustqa.data import Span as Span
 from robustqa.encoder.batching import Ints
 from robustqa.tasks.qa.examples import splits_word
 from robustqa.tasks.qa.windows import NO_ANSWER, Window
 
 Floats = NDArray[np.floating]
-
-
-@dataclass(frozen=True)
-class Span:
-    """`context[start:end] == text`. `score` is the span's probability among all the passage's candidate spans.
-
-    A span with no text says that the passage holds no answer.
-    """
-
-    text: str
-    start: int
-    end: int
-    score: float
 
 
 NO_SPAN = Span("", 0, 0, 0.0)

@@ -76,6 +76,8 @@ def _given_answers(cell: Any, start: Any, column: str | None, passage: str) -> l
         cell, start = native(cell["text"]), cell.get("answer_start", cell.get("start"))
     if is_blank(cell):
         return None
+    if column == SPANS and isinstance(cell, list):  # beside spans that are marked as answers, others are not
+        cell = [span for span in cell if "answer" in str(span["label"]).lower()] or cell
     given = []
     for each, offset in zip_longest(
         *(value if isinstance(value, list) else [value] for value in (cell, structured(start)))

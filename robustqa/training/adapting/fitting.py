@@ -14,6 +14,7 @@ import torch
 
 from robustqa.data import Datasets, Example
 from robustqa.encoder.batching import Row
+from robustqa.encoder.low_rank import fold_factors
 from robustqa.errors import InputError
 from robustqa.meta.features import NO_CLASS, Features, pool
 from robustqa.meta.inference import outputs_within
@@ -67,6 +68,7 @@ def fit(
         finally:
             trainer.refresh_heads()
             learner.zero_grad()
+            fold_factors(learner.encoder)
     return trainer.steps_done
 
 

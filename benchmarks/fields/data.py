@@ -1,0 +1,46 @@
+"""The training domains, those held out for tuning, and the sheets."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from random import Random
+
+from robustqa.data import read_datasets
+from robustqa.data.files.predictions import write_predictions
+from robustqa.tasks.fields.episodes import with_fields
+from robustqa.tasks.fields.examples import FieldExample
+from robustqa.tasks.fields.spec import FIELDS
+
+SHEETS = ("restaurants", "playlists", "weather", "music", "cinema", "anatomy", "receipts", "contracts")
+HELD_OUT = ("commands/transport", "commands/email", "dialogues/homes", "dialogues/services")
+HELD_OUT += ("crossner/literature", "papers/computing")  # type: ignore[assignment]
+_VALIDATED, _SCORED = 8, 150
+Sheet = tuple[Sequence[FieldExample], Sequence[FieldExample]]
+
+
+def write_folders(data_dir: Path, folder: Path) -> None:
+    """fields_train and fields_val, as `train --task fields` reads them, without the held-out domains."""
+    for path in sorted((data_dir / "train").glob("*.jsonl")):
+        domains: dict[str, list[dict[str, object]]] = {}
+        for row in map(json.loads, path.read_text(encoding="utf-8").splitlines()):
+            if f"{path.stem}/{row['domain']}" not in HELD_OUT:
+                domains.setdefault(row["domain"], []).append(row)
+        for split, part in {"train": slice(_VALIDATED, None), "val": slice(_VALIDATED)}.items():
+            write_predictions(
+                folder / f"fields_{split}" / path.name, (row for own in domains.values() for row in own[part])
+            )
+
+
+def sheet(data_dir: Path, name: str, rows: int) -> Sheet:
+    """Its first rows, and those that are scored."""
+    train, scored = (FIELDS.examples(data_dir / "sheets" / f"{name}_{split}.csv") for split in ("train", "val"))
+    return train[:rows], scored
+
+
+def tuning_sheets(data_dir: Path, rows: int, draws: int) -> Iterator[tuple[str, Sheet]]:
+    """Sheets made of the held-out domains, with the fields that their first rows show."""
+    domains = read_datasets(data_dir / "train", ["*"], FIELDS.examples)
+    for name, seed in ((name, seed) for name in HELD_OUT for seed in range(draws)):
+        support = Random(seed).sample(domains[name][_SCORED:], rows)
+        shown = {mark.field for example in support for mark in example.marks}
+        yield f"{name} {seed}", (support, [with_fields(example, shown) for example in domains[name][:_SCORED]])

@@ -1,0 +1,67 @@
+"""The time and memory of fitting and filling sheets. Run it on an idle machine."""
+
+import argparse
+import csv
+import json
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from benchmarks.harness import in_fresh_process, peak_memory_gb, save_results, timed
+from robustqa import Extractor
+from robustqa.cli.main import main as robustqa
+from robustqa.cli.processes import tune_process_memory
+from robustqa.tasks.fields.examples import FieldExample
+
+
+def _command(*arguments: object) -> float:
+    sys.stdout = sys.stderr
+    if robustqa(list(map(str, arguments))):
+        raise RuntimeError(f"robustqa {arguments[0]} failed")
+    return round(peak_memory_gb(), 2)
+
+
+def _whole(*arguments: object) -> dict[str, float]:
+    """From a cold start, in which this benchmark's own imports count."""
+    seconds, peak = timed(in_fresh_process, _command, *arguments)
+    return {"seconds": round(seconds, 1), "peak_gb": peak}
+
+
+def _loaded(rows: list[dict[str, str]]) -> dict[str, float]:
+    tune_process_memory()
+    extractor = Extractor.from_pretrained().fit(rows[-16:])
+    results = {f"fit {n} rows, s": median(timed(extractor.fit, rows[:n])[0] for _ in range(3)) for n in (160, 16)}
+    texts, learner = [row["text"] for row in rows], extractor._learner
+    windows = extractor._task.rows_of([FieldExample("", text) for text in texts])
+    pairs = [(timed(learner.encode, windows)[0], timed(extractor.predict, texts)[0]) for _ in range(5)]
+    results["filling, over the encoder's rate"] = median(alone / whole for alone, whole in pairs)
+    results["rows filled a second"] = len(texts) / median(whole for _, whole in pairs)
+    return {name: round(value, 2) for name, value in results.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data-dir", type=Path, default=Path("datasets/fields"))
+    sheets = parser.parse_args().data_dir / "sheets"
+    with (sheets / "cinema_val.csv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    results = in_fresh_process(_loaded, rows)
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def saved(count: int) -> Path:
+            with (path := Path(scratch, f"{count}.csv")).open("w", encoding="utf-8", newline="") as file:
+                csv.writer(file).writerows([rows[0].keys(), *(row.values() for row in (rows * 10)[:count])])
+            return path
+
+        results["finetune 16 rows"] = _whole("finetune", saved(16), "--save-dir", scratch)
+        for count in (300, 3000):
+            flags = "--model", Path(scratch, "16-01"), "--output", Path(scratch, "filled.xlsx")
+            results[f"predict {count} rows"] = _whole("predict", saved(count), *flags)
+        results["finetune 64 contracts"] = _whole("finetune", sheets / "contracts_train.csv", "--save-dir", scratch)
+    save_results(Path(__file__).parents[1] / "results" / "fields_speed.json", "auto", results)
+    print(json.dumps(results, indent=1))
+
+
+if __name__ == "__main__":
+    main()

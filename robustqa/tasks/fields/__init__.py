@@ -1,0 +1,1 @@
+"""Fields: the same few things, picked out of many texts."""

@@ -1,0 +1,158 @@
+"""Writing a sheet's head with no gradient step. Each text is encoded once; all else is chosen by leaving rows out."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import IO, cast
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from tqdm import tqdm
+
+from robustqa.encoder.batching import Ints
+from robustqa.heads.head import Support
+from robustqa.meta.learner import Learner
+from robustqa.tasks.fields.calibrating import fit_logits, fit_values
+from robustqa.tasks.fields.decoding import Filled, decide
+from robustqa.tasks.fields.examples import FieldExample
+from robustqa.tasks.fields.rows import WordRow, tags_of, word_range
+from robustqa.tasks.fields.tags import OUTSIDE, ROLES, UNKNOWN, tag
+from robustqa.tasks.fields.task import FieldsTask
+
+# Up to so many rows or words, each row is left out alone, and every word is in the support.
+_FEW_ROWS, _FEW_WORDS, _ALL_WORDS = 16, 1000, 4000
+_FOLDS, _FIRST_FOLDS = 8, 4
+_OUTSIDE_WORDS, _MOST_WORDS, _MOST_CALIBRATED = 1500, 16_000, 1000
+_ROWS_AT_ONCE, _BYTES_IN_MEMORY = 64, 2**26
+
+
+@dataclass
+class _Text:
+    """`kept` [words] says which words are in the support. `at` is where its vectors begin in the store."""
+
+    example: FieldExample
+    rows: list[WordRow]
+    at: int
+    words: Ints
+    tags: Ints
+    kept: NDArray[np.bool_]
+
+    @property
+    def sizes(self) -> list[int]:
+        return [len(row.words) for row in self.rows]
+
+
+@torch.no_grad()
+def fit_sheet(learner: Learner, examples: Sequence[FieldExample], seed: int) -> tuple[list[Filled], int]:
+    """Returns what each example got from a head that had not seen it, and the number of folds."""
+    task, rng = cast(FieldsTask, learner.task), np.random.default_rng(seed)
+    with tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY) as store:
+        sheet = _Sheet(learner, store, examples, rng)
+        texts, words = sheet.texts, sum(len(text.words) for text in sheet.texts)
+        if words > _ALL_WORDS:
+            _thin_out(texts, rng, None)
+        if words > _ALL_WORDS or any(len(mark.places) > 1 for each in examples for mark in each.marks or ()):
+            (first,) = sheet.held_out(_FIRST_FOLDS, 1)
+            for text, logits in zip(texts, first, strict=True):
+                _settle(text, logits.numpy(), task.fields_of())
+            if words > _ALL_WORDS:
+                _thin_out(texts, rng, first)
+        folds = min(sheet.groups, _FEW_ROWS if words <= _FEW_WORDS else _FOLDS)
+        tried = sheet.held_out(folds, None)
+        tags = [own for text in texts for own in torch.from_numpy(text.tags).split(text.sizes)]
+        some = rng.permutation(len(tags))[:_MOST_CALIBRATED]
+        by_row = [
+            [row for text, own in zip(texts, each, strict=True) for row in own.split(text.sizes)] for each in tried
+        ]
+        fits = [fit_logits([rows[at] for at in some], [tags[at] for at in some]) for rows in by_row]
+        best = min(range(len(fits)), key=lambda at: fits[at][0])
+        learner.set_written({None: next(islice(learner.head.alternatives([sheet.support()[0]]), best, None))})
+    task.calibration = fits[best][1]
+    found = [task.likely_values(text.example, text.rows, [own]) for text, own in zip(texts, tried[best], strict=True)]
+    task.calibration = fit_values(task.calibration, examples, found)
+    return [decide(own, task.calibration) for own in found], folds
+
+
+class _Sheet:
+    """The texts' vectors wait in `store`, in half precision: 64 contracts have 200,000 words."""
+
+    def __init__(
+        self, learner: Learner, store: IO[bytes], examples: Sequence[FieldExample], rng: np.random.Generator
+    ) -> None:
+        self._learner, self._task, self._store = learner, cast(FieldsTask, learner.task), store
+        features = self._task.features(examples)
+        rows = features.rows(range(len(features)))
+        starts = np.cumsum([0, *(len(row.words) for row in rows)])
+        places = dict(zip(rows, starts.tolist(), strict=False))
+        for first in tqdm(range(0, len(rows), _ROWS_AT_ONCE), "reading", leave=False, delay=2, disable=None):
+            vectors, taken = learner.encode(rows[first : first + _ROWS_AT_ONCE])
+            for row, part in zip(taken, self._task.pooling.split_logits(vectors.half().cpu(), taken), strict=True):
+                store.seek(2 * learner.width * places[row])
+                store.write(part.numpy().tobytes())
+        self.texts = []
+        for own in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(features.owners)) + 1):
+            windows = features.rows(own)
+            words, tags = np.concatenate([row.words for row in windows]), np.concatenate([row.tags for row in windows])
+            self.texts.append(
+                _Text(windows[0].example, windows, places[windows[0]], words, tags, np.ones(len(tags), bool))
+            )
+        distinct, members = np.unique([example.group for example in examples], return_inverse=True)
+        self.groups, self._turns = len(distinct), rng.permutation(len(distinct))[members]
+
+    def support(self) -> tuple[Support, Tensor]:
+        """With each vector's text."""
+        vectors = torch.cat([self._vectors(text)[torch.from_numpy(text.kept)] for text in self.texts])
+        tags = torch.from_numpy(np.concatenate([text.tags[text.kept] for text in self.texts]))
+        owners = torch.repeat_interleave(torch.tensor([int(text.kept.sum()) for text in self.texts]))
+        return Support(vectors, self._task.targets_of(tags).to(vectors)), owners
+
+    def held_out(self, folds: int, alternatives: int | None) -> list[list[Tensor]]:
+        """For each of the head's first alternatives, each text's logits [words, tags] from the other folds."""
+        (support, owners), head = self.support(), self._learner.head
+        fold_of = torch.from_numpy(self._turns % folds)
+        logits: list[list[Tensor]] = [[] for _ in self.texts]
+        for fold in fold_of.unique():
+            others = fold_of[owners] != fold
+            rest = Support(support.vectors[others], support.targets[others])
+            written = list(islice(head.alternatives([rest]), alternatives))
+            for at in (fold_of == fold).nonzero().flatten().tolist():
+                vectors = self._vectors(self.texts[at])
+                logits[at] = [head(vectors, weights).logits.cpu() for weights in written]
+        return [list(own) for own in zip(*logits, strict=True)]
+
+    def _vectors(self, text: _Text) -> Tensor:
+        width = self._learner.width
+        self._store.seek(2 * width * text.at)
+        stored = np.frombuffer(self._store.read(2 * width * len(text.words)), np.float16).reshape(-1, width)
+        return torch.tensor(stored).to(self._learner.device, torch.float32)
+
+
+def _settle(text: _Text, logits: NDArray[np.floating], fields: Sequence[str]) -> None:
+    """Keep each value where the other rows would look for it. Its other places teach nothing either way."""
+    marks, taken, doubtful = [], np.zeros(len(text.words), bool), np.zeros(len(text.words), bool)
+    for mark in sorted(text.example.marks or (), key=lambda mark: (len(mark.places), -len(mark.value))):
+        ranges = {place: slice(*word_range(text.words, place)) for place in mark.places}
+        lead = logits[:, tag(fields.index(mark.field), 0) :][:, :ROLES].max(1) - logits[:, OUTSIDE]
+        ranked = sorted(ranges, key=lambda place: (taken[ranges[place]].any(), -lead[ranges[place]].sum()))
+        for rank, place in enumerate(ranked):
+            (doubtful if rank else taken)[ranges[place]] = True
+        marks.append(replace(mark, places=tuple(ranked[:1])))
+    text.tags = tags_of(replace(text.example, marks=tuple(marks)), text.words, fields)
+    text.tags[doubtful & ~taken] = UNKNOWN
+
+
+def _thin_out(texts: Sequence[_Text], rng: np.random.Generator, logits: Sequence[Tensor] | None) -> None:
+    """Keep the values and their neighbours, some other words at random, and as many that were most like values."""
+    tags = np.concatenate([text.tags for text in texts])
+    kept = np.convolve(tags > OUTSIDE, np.ones(5), "same") > 0
+    outside, wanted = np.flatnonzero((tags == OUTSIDE) & ~kept), max(_OUTSIDE_WORDS, int(kept.sum()))
+    kept[rng.permutation(outside)[:wanted]] = True
+    if logits is not None:
+        lead = torch.cat([own[:, 1:].amax(1) - own[:, OUTSIDE] for own in logits]).numpy()
+        kept[outside[np.argsort(-lead[outside])[:wanted]]] = True
+    kept[rng.permutation(np.flatnonzero(kept))[_MOST_WORDS:]] = False
+    for text, own in zip(texts, np.split(kept, np.cumsum([len(text.words) for text in texts[:-1]])), strict=True):
+        text.kept = own

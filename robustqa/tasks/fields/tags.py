@@ -1,0 +1,77 @@
+"""A tag for each word, and the chain that only whole values can pass along (a conditional random field).
+
+Tag 0 is "no field". Each field then has four: a value's first word, a middle one, its last, and a value of one word.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from robustqa.heads.forms import ABSENT, Prototypes
+from robustqa.tasks.fields.words import TRAITS
+
+FIRST, MIDDLE, LAST, ALONE = range(4)
+ROLES = 4
+OUTSIDE, UNKNOWN = 0, -1
+FLOOR = -40.0  # no tag's logit counts as further below its word's best, so that no chain's weight underflows
+_TRAIT_EMPHASIS = 3.0
+# Rows are a word's true role, and columns the role that is scored.
+_OWN_FIELD = [[1, 0.5, 0, 0.5], [0.5, 1, 0.5, 0], [0, 0.5, 1, 0.5], [0.5, 0, 0.5, 1]]
+
+
+def tag(field: int, role: int) -> int:
+    return 1 + ROLES * field + role
+
+
+@cache
+def chain(fields: int) -> tuple[NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which tag may follow which [tags, tags], and which may begin and end a text [tags]."""
+    field, role = np.divmod(np.arange(-1, ROLES * fields), ROLES)  # "no field" gets the role ALONE
+    opens, closes = np.isin(role, (FIRST, ALONE)), role >= LAST
+    return np.where(closes[:, None], opens, ~opens & (field[:, None] == field)).astype(float), opens, closes
+
+
+class Tags(Prototypes):
+    """A few rows show each tag a few times. So for a ridge head, a word also teaches the tags that are like its own:
+
+    those of its field that open or close a value as it does, and the same roles of every other field.
+    """
+
+    ridge_scale = 12.0
+
+    def ridge_targets(self, targets: Tensor) -> tuple[Tensor, Tensor]:
+        marked, likeness = (targets > 0).to(targets), targets.new_tensor(_OWN_FIELD)
+        roles = marked[:, 1:].unflatten(1, (-1, ROLES))
+        shared = roles @ likeness + roles.sum(1, keepdim=True) @ (likeness - 0.5)
+        present = roles.any(0).any(1).repeat_interleave(ROLES)
+        return torch.cat([marked[:, :1], shared.flatten(1)], 1), torch.cat([present.new_ones(1), present])
+
+    def emphasis(self, width: int) -> Tensor:
+        return torch.cat([torch.ones(width - TRAITS), torch.full((TRAITS,), _TRAIT_EMPHASIS)])
+
+
+def chain_losses(logits: Sequence[Tensor], tags: Sequence[Tensor]) -> Tensor:
+    """[rows]: minus the log probability of each row's tags [words], from its logits [words, tags].
+
+    A word may have any tag if its own is UNKNOWN, or is one that the head lacks. A row may begin or end inside a value.
+    """
+    padded = pad_sequence(list(logits), batch_first=True).double()
+    wanted = pad_sequence(list(tags), batch_first=True, padding_value=UNKNOWN).to(padded.device)[..., None]
+    free = (wanted == UNKNOWN) | (padded.gather(2, wanted.clamp(min=0)) < ABSENT / 2)
+    below = padded - padded.detach().amax(2, keepdim=True)
+    weights = (below + (FLOOR - below.detach()).clamp(min=0) * (padded > ABSENT / 2)).exp()
+    allowed = free | (wanted == torch.arange(padded.shape[2], device=padded.device))
+    follows = padded.new_tensor(chain(padded.shape[2] // ROLES)[0])
+    reach, totals = padded.new_ones(()), []
+    for step in torch.cat([weights, weights * allowed]).unbind(1):
+        here = reach * step + 1e-200
+        totals.append(here.sum(1, keepdim=True))
+        reach = here / totals[-1] @ follows
+    every, right = torch.cat(totals, 1).log().chunk(2)
+    real = torch.arange(padded.shape[1]) < torch.tensor([len(own) for own in tags])[:, None]
+    return ((every - right) * real.to(every)).sum(1).to(logits[0].dtype)

@@ -1,0 +1,49 @@
+"""A text's words, and what their spelling and place say that an uncased encoder cannot see.
+
+A word is a run of letters, a run of digits, or any other one character. So "RM12.50" is four.
+"""
+
+import re
+import unicodedata
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+_WORD = re.compile(r"[Aa]+|0+|\S")
+_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
+_FIRST_WORDS = np.array([8, 64, 512])
+_OWN_TRAITS = 7
+TRAITS = 3 * _OWN_TRAITS + len(_FIRST_WORDS)
+
+
+@cache
+def _kind(character: str) -> str:
+    category = unicodedata.category(character)
+    if character.isspace() or category in ("Cc", "Cf"):
+        return "\n" if character in "\n\r" else " "
+    if category[0] in "LM":
+        return "x" if unicodedata.name(character, "").startswith(_UNSPACED) else "A" if character.isupper() else "a"
+    return "0" if category == "Nd" else "."
+
+
+def kinds_of(text: str) -> str:
+    """A character for each of the text's: A, a, 0, a full stop, a space, a line end, or x for a word by itself."""
+    return "".join(map(_kind, text))
+
+
+def find_words(kinds: str) -> NDArray[np.int64]:
+    """[words, 2]: character ranges."""
+    return np.array([found.span() for found in _WORD.finditer(kinds)], dtype=np.int64).reshape(-1, 2)
+
+
+def word_traits(kinds: str, words: NDArray[np.int64]) -> NDArray[np.float32]:
+    """[words, TRAITS]: the shape of each word and of its two neighbours, and how near it is to the text's start."""
+    codes, (starts, ends) = np.frombuffer(f"{kinds}\n".encode(), np.uint8), words.T
+    first, last, before = codes[starts], codes[ends - 1], codes[starts - 1]
+    own = np.zeros((len(words) + 2, _OWN_TRAITS), np.float32)
+    own[1:-1, :4] = first[:, None] == np.frombuffer(b"Aa0.", np.uint8)
+    own[1:-1, 4] = (last == ord("A")) & (ends - starts > 1)
+    own[1:-1, 5:] = np.stack([before <= ord(" "), before == ord("\n")], 1)
+    early = np.exp(-np.arange(len(words))[:, None] / _FIRST_WORDS)
+    return np.concatenate([own[:-2], own[1:-1], own[2:], early], 1, dtype=np.float32)
