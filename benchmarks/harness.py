@@ -11,6 +11,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from robustqa.cli.processes import tune_process_memory
 from robustqa.data.files.json_files import write_json
 from robustqa.data.folders import read_datasets
@@ -39,6 +41,19 @@ def our_learner(model: str, precision: str) -> Learner:
     """Set up as the command line does it."""
     tune_process_memory()
     return load_learner(model, QATask, Hardware.choose("cpu", precision), {})
+
+
+def remember_encodings(encoder: Any) -> None:
+    """Encode each row once, for a benchmark of accuracy in which the encoder never changes."""
+    encode, seen = encoder.forward, dict[bytes, torch.Tensor]()
+
+    def remembered(rows: Sequence[Any]) -> torch.Tensor:
+        if new := [row for row in rows if row.input_ids.tobytes() not in seen]:
+            parts = encode(new).split([len(row) for row in new])
+            seen.update(zip((row.input_ids.tobytes() for row in new), parts, strict=True))
+        return torch.cat([seen[row.input_ids.tobytes()] for row in rows])
+
+    encoder.forward = remembered
 
 
 def peak_memory_gb() -> float:

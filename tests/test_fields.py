@@ -8,6 +8,7 @@ from itertools import product
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 import torch
 from openpyxl.styles import Font
@@ -188,6 +189,7 @@ def test_odd_texts_get_an_answer_and_an_unfitted_model_a_cause(extractor):
         extractor.predict(["a"])
     extractor.fit([*orders(4), {"text": "\u200b"}])
     assert extractor.predict([]) == [] and extractor.predict(["\u200b"]) == [{"amount": [], "place": []}]
+    assert alike(extractor.predict(pd.DataFrame({"id": [7], "text": ["the 42"]})), extractor.predict(["the 42"]))
     assert len(extractor.predict(["[SEP] 😀", "x" * 500, "-" * 200])) == 3
 
 

@@ -104,6 +104,7 @@ def test_conll_and_labelling_tools_give_the_same_fields(tmp_path, content):
         (["id", "text", "guest", "category"], {}, "classification"),
         (["id", "text", "guest", "category"], {"fields": "guest"}, "fields"),
         (["question", "context", "answer", "day"], {}, "qa"),
+        (["question", "context", "answer", "label"], {"text_column": "context"}, "classification"),
     ],
 )
 def test_the_cells_decide_the_task_where_no_column_name_does(tmp_path, header, flags, task):

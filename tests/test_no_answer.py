@@ -14,7 +14,7 @@ from robustqa.tasks.qa.examples import Answer, QAExample
 from robustqa.tasks.qa.metrics import exact_match, f1
 from robustqa.training.evaluation import cross_fitted
 from tests.test_windows import cut
-from tests.tiny import all_rows, load, word_pieces
+from tests.tiny import all_rows, load, sample, word_pieces
 
 
 @given(st.lists(st.sampled_from(["ab", "AB", "abc", "x"]), min_size=1, max_size=8), st.sampled_from([" ", "\r\n  "]))
@@ -108,3 +108,10 @@ def test_squad_2_trains_from_folders(run, tmp_path):
     assert "drawn from: two 8" in log
     assert "of 8 examples, these share with the training data: 8 their passage" in log
     assert load(folder).task.abstain_threshold is not None
+
+
+@pytest.mark.parametrize(("answered", "threshold"), [(9, 0), (999, None)])
+def test_a_stray_unanswerable_row_does_not_make_a_reader_abstain(qa_model, answered, threshold):
+    task = load(qa_model).task
+    task.choose_outputs([*sample()[:1] * answered, QAExample("x", "Who?", "Nobody", impossible=True)], False)
+    assert task.abstain_threshold == threshold

@@ -4,17 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from pydantic import BaseModel
-from torch import Tensor
 
 from benchmarks.fields.data import Sheet
+from benchmarks.harness import remember_encodings
 from robustqa import Extractor, Reader
 from robustqa.api import for_model, resolve
 from robustqa.api.model import adapt
 from robustqa.api.settings import AdaptSettings
 from robustqa.data import Span
-from robustqa.encoder.batching import Row
 from robustqa.tasks.fields.examples import FieldExample, value_key
 from robustqa.tasks.fields.metrics import Counts, count, scores_of
 
@@ -42,17 +40,10 @@ class Runner:
     """One model with one recipe. While no fit changes the encoder, each window is encoded once."""
 
     def __init__(self, **flags: Any) -> None:
-        self._flags, self._seen = flags, dict[bytes, Tensor]()
+        self._flags = flags
         self.extractor = Extractor.from_pretrained(**flags)
         if not flags.get("max_steps"):
-            encoder: Any = self.extractor._learner.encoder
-            self._encode, encoder.forward = encoder.forward, self._remembered
-
-    def _remembered(self, rows: Sequence[Row]) -> Tensor:
-        if new := [row for row in rows if row.input_ids.tobytes() not in self._seen]:
-            parts = self._encode(new).split([len(row) for row in new])
-            self._seen |= {row.input_ids.tobytes(): part for row, part in zip(new, parts, strict=True)}
-        return torch.cat([self._seen[row.input_ids.tobytes()] for row in rows])
+            remember_encodings(self.extractor._learner.encoder)
 
     def fit(self, examples: Sequence[FieldExample]) -> float | None:
         """As `Extractor.fit`, from examples that are already read. Returns the F1 that it reports."""

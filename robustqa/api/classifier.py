@@ -12,15 +12,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from robustqa.api import for_model, load_model, recipe_of, resolve
+from robustqa.api import apply_recipe, for_model, load_model, recipe_of, resolve
 from robustqa.api.model import Model, adapt
 from robustqa.api.settings import AdaptSettings
+from robustqa.api.solving import solve, solves
 from robustqa.errors import InputError
 from robustqa.meta.inference import logits_by_example
 from robustqa.meta.learner import Learner
 from robustqa.meta.task import RowsAndLogits
 from robustqa.tasks.classification.examples import TextExample
-from robustqa.tasks.classification.reading import examples_from_texts, require_two_classes
+from robustqa.tasks.classification.memory import Neighbour, in_scope_scores, nearest
+from robustqa.tasks.classification.reading import examples_from_texts, named_classes, require_two_classes
+from robustqa.tasks.classification.solving import recalled
 from robustqa.tasks.classification.task import ClassificationTask
 
 
@@ -37,6 +40,7 @@ class Classifier(Model, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     preset: str | Sequence[str] | None = None
     config: str | os.PathLike[str] | None = None
     check: bool = False
+    solver: str | None = None
     head: str | None = None
     lr: float | None = None
     head_lr: float | None = None
@@ -56,28 +60,40 @@ class Classifier(Model, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def from_pretrained(cls, name_or_folder: str | os.PathLike[str] | None = None, **parameters: Any) -> Self:
         """From a hub name, a checkpoint or a run folder. One that holds a trained head can predict at once."""
         classifier = cls(name_or_folder, **parameters)
-        learner = load_model(classifier._settings())
+        learner = classifier._loaded(classifier._settings())
         if learner.has_output_layer:
             classifier._keep(learner)
         return classifier
 
-    def fit(self, X: Any = None, y: Any = None, *, texts: Any = None, labels: Any = None) -> Self:
-        """`X` is the texts and `y` their labels, by either name. Lists of labels make the task multi-label."""
+    def fit(self, X: Any = None, y: Any = None, *, texts: Any = None, labels: Any = None, classes: Any = None) -> Self:
+        """`X` is the texts and `y` their labels, by either name. Lists of labels make the task multi-label.
+
+        `classes` lists labels that need no example, or maps labels to descriptions.
+        """
         texts, labels = _either(X, texts), _either(y, labels)
         if labels is None:
             raise InputError("labels: expected a list; fit requires y to be passed, but the target y is None")
         examples = examples_from_texts(texts, labels)
-        require_two_classes("", examples)
-        learner = load_model(settings := self._settings())
+        named = named_classes(classes)
+        if not named:
+            require_two_classes("", examples)
+        learner = self._loaded(settings := self._settings(bool(named)))
         settings = for_model(settings, learner, examples)
-        _, self.verdict_ = adapt(learner, "examples", examples, settings, time.monotonic())
+        if solves(settings):
+            apply_recipe(learner, settings, examples)
+            self.verdict_ = solve(learner, "examples", examples, settings, named)
+        elif named:
+            raise InputError("classes: only for solver='ridge', with no gradient steps")
+        else:
+            del self._start
+            _, self.verdict_ = adapt(learner, "examples", examples, settings, time.monotonic())
         self.recipe_ = recipe_of(settings)
         self._keep(learner)
         return self
 
     def predict_proba(self, X: Any = None, *, texts: Any = None) -> NDArray[np.float64]:
         """[texts, classes], in the order of `classes_`."""
-        chances = [self._task.probabilities(logits).numpy() for _, (_, logits) in self._outputs(_either(X, texts))]
+        chances = [self._task.probabilities(*output).numpy() for _, output in self._outputs(_either(X, texts))]
         return np.array(chances).reshape(-1, len(self.classes_))
 
     def predict(self, X: Any = None, *, texts: Any = None) -> Any:
@@ -96,6 +112,14 @@ class Classifier(Model, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         pairs = zip(examples, found if self._task.multi_label else found[:, None].tolist(), strict=True)
         return float(np.average([set(example.labels) == set(own) for example, own in pairs], weights=sample_weight))
 
+    def in_scope_score(self, texts: Any) -> NDArray[np.float64]:
+        """[texts]: higher for a text that belongs to any class. Under `in_scope_threshold_`, it is "none of these"."""
+        return in_scope_scores(*recalled(self._trained(), examples_from_texts(texts))).double().numpy()
+
+    def nearest(self, texts: Any, count: int = 3) -> list[list[Neighbour]]:
+        """For each text, the training rows that are most like it."""
+        return nearest(*recalled(self._trained(), examples_from_texts(texts)), count)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.one_d_array, tags.input_tags.two_d_array = True, True, False
@@ -110,14 +134,25 @@ class Classifier(Model, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         task.review(examples)
         return zip(examples, logits_by_example(self._learner, task.features(examples)), strict=True)
 
-    def _settings(self) -> AdaptSettings:
+    def _loaded(self, settings: AdaptSettings) -> Learner:
+        """A fit that solves leaves the encoder as it was, so the next need not load it again."""
+        start = getattr(self, "_start", None)
+        if not (start and start[0] == dict(settings)):
+            start = dict(settings), load_model(settings)
+        self._start = start
+        return start[1]
+
+    def _settings(self, from_names: bool = False) -> AdaptSettings:
         defaults = Classifier().get_params()
         given = {name: value for name, value in self.get_params().items() if value not in (None, defaults.get(name))}
+        given = {"solver": "ridge"} | given if from_names else given
         return resolve(AdaptSettings, given | {"task": "classification", "check": self.check})
 
     def _keep(self, learner: Learner) -> None:
         self._learner = learner
-        labels = self._task.labels
+        labels, memory = self._task.labels, self._task.memory
+        self.mislabelled_ = memory.mislabelled if memory else None
+        self.in_scope_threshold_ = memory.in_scope_threshold if memory else None
         # NumPy would turn a mix of numbers and strings into strings.
         self.classes_ = np.array(labels, dtype=object if len(set(map(type, labels))) > 1 else None)
 

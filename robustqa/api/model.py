@@ -5,24 +5,21 @@ import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
-
-import torch
+from typing import Any
 
 from robustqa.api import apply_recipe
 from robustqa.api.jobs.export import export
 from robustqa.api.settings import AdaptSettings
+from robustqa.api.solving import solve, solves
 from robustqa.data import Example
+from robustqa.errors import InputError
 from robustqa.meta.learner import Learner
 from robustqa.reports.fields import FieldsVerdict
 from robustqa.reports.verdict import Verdict
-from robustqa.tasks.fields.fitting import fit_sheet
 from robustqa.tasks.fields.spec import FIELDS
-from robustqa.tasks.fields.task import FieldsTask
 from robustqa.training.adapting.fitting import fit
-from robustqa.training.adapting.holdout import Trial, try_adapting
+from robustqa.training.adapting.holdout import try_adapting
 from robustqa.training.checkpoint import save_learner
-from robustqa.training.trainer import equip_head
 
 
 class Model:
@@ -47,8 +44,10 @@ def adapt(
 ) -> tuple[int, Verdict | None]:
     """The steps made, and any held-out check. The time budget runs from `started`. `watch` goes to the last `fit`."""
     apply_recipe(learner, settings, examples)
-    if learner.task.name == FIELDS.name and settings.max_steps == 0 and settings.mode != "baseline":
-        return 0, _write_sheet_head(learner, name, examples, settings)
+    if solves(settings):
+        return 0, solve(learner, name, examples, settings)
+    if settings.classes:
+        raise InputError("--classes: only for --solver ridge, with no gradient steps")
     deadline, calibrates = started + (settings.time_budget or math.inf), learner.task.needs_calibration(examples)
     try:
         trial = try_adapting(learner, name, examples, settings, deadline) if settings.check or calibrates else None
@@ -63,14 +62,3 @@ def adapt(
     finally:
         learner.encoder.train_only(None)  # lets go of the frozen layers' cached outputs
     return steps, verdict
-
-
-def _write_sheet_head(learner: Learner, name: str, examples: Sequence[Any], settings: AdaptSettings) -> Verdict:
-    """Leaving rows out is part of this fit, so there is always a check."""
-    learner.prepare_for(examples, generated=True)
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-        equip_head(learner, settings)
-    held_out, folds = fit_sheet(learner, examples, settings.seed)
-    title, blank = cast(FieldsTask, learner.task).guess(examples, False)
-    trial = Trial(title, list(examples), [blank] * len(examples), [*held_out], steps=[0] * folds)
-    return FieldsVerdict.of(learner.task, name, trial)

@@ -36,6 +36,9 @@ def resolve(kind: type[S], flags: Mapping[str, Any], own: Mapping[str, Any] = {}
         if refused := _foreign(settings, spec):
             raise InputError(f"{flag_name(refused[0])}: not for the task {spec.name}")
         few = ["few"] if "adapt" in stages and examples <= FEW_EXAMPLES else []
+        # `benchmark` scores the model that it is given, so its default stays a plain encoder.
+        said = {"model": True, **given} if isinstance(settings, FewShotSettings) else given
+        few += spec.more_stages(said, own) if "adapt" in stages else []
         generator = ["generator"] if "adapt" in stages and (own.get("head") or given.get("head")) else []
         layers["defaults"] = {"task": spec.name} | _at(stages + few, _EVERY_TASK, spec.defaults)
         if "num_epochs" in given:
@@ -97,11 +100,12 @@ def _choose_task(settings: ModelSettings, given: Mapping[str, Any]) -> str:
     file = getattr(settings, "file", None)
     if len(able) == 1 or not (file and file.is_file()):
         return able[0].name
-    table = open_table(file, settings, lambda names: any(spec.recognises(names, settings) for spec in TASKS.values()))
+    table = open_table(file, settings, lambda names: any(spec.recognises(names, settings) for spec in able))
     if "predict" not in settings.stages and (claimed := [spec for spec in able if spec.claims(table, settings)]):
         return claimed[0].name
-    if found := [name for name, spec in TASKS.items() if not table.columns or spec.recognises(table.columns, settings)]:
-        return found[0]
+    found = [spec for spec in able if not table.columns or spec.recognises(table.columns, settings)]
+    if found or len(able) < len(TASKS):
+        return (found or able)[0].name
     ways = dict.fromkeys(
         ", ".join(f"--{role}-column" for role in spec.roles if role != "fields") for spec in TASKS.values()
     )

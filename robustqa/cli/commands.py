@@ -23,7 +23,7 @@ COMMANDS = {
 _RUN = "model task preset config data_dir save_dir run_name resume mode head lr num_epochs train_layers"
 COMMON_FLAGS = {
     "finetune": f"file {_RUN} fields check time_budget",
-    "predict": "file model question context context_file text pair top_k output abstain_threshold device",
+    "predict": "file model question context context_file text pair classes why top_k output abstain_threshold device",
     "evaluate": "file model save_dir data_dir eval_dir eval_split eval_datasets sub_file as_json decoder device",
     "fill": "file output fields text_column sheet model device",
     "export": "file model output format dataset",

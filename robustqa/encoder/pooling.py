@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from robustqa.encoder.batching import Row, pad, token_mask
 
@@ -33,8 +34,18 @@ class WholeRow(EveryToken):
     """`kind` is the `mean` of the tokens, `cls`, their `max`, or `balanced`: the mean of a pair's two means."""
 
     kind: str | None = "mean"
+    unit: bool = False  # whether each vector is scaled to length one
 
     def vectors(self, hidden: Tensor, rows: Sequence[Row]) -> Tensor:
+        return self._scaled(self._pooled(hidden, rows))
+
+    def padded_vectors(self, hidden: Tensor, mask: Tensor, types: Tensor) -> Tensor:
+        return self._scaled(self._padded(hidden, mask, types))
+
+    def _scaled(self, vectors: Tensor) -> Tensor:
+        return functional.normalize(vectors, dim=1) if self.unit else vectors
+
+    def _pooled(self, hidden: Tensor, rows: Sequence[Row]) -> Tensor:
         if self.kind == "max":
             return torch.stack([tokens.amax(0) for tokens in hidden.split([len(row) for row in rows])])
         types = pad([row.type_ids for row in rows], 0, hidden.device)
@@ -42,7 +53,7 @@ class WholeRow(EveryToken):
         weights = self._token_weights(mask.to(hidden), types.to(hidden))[mask]
         return torch.block_diag(*weights[None].split([len(row) for row in rows], 1)) @ hidden
 
-    def padded_vectors(self, hidden: Tensor, mask: Tensor, types: Tensor) -> Tensor:
+    def _padded(self, hidden: Tensor, mask: Tensor, types: Tensor) -> Tensor:
         if self.kind == "max":
             return hidden.masked_fill(mask[..., None] == 0, -torch.inf).amax(1)
         return (self._token_weights(mask.to(hidden), types.to(hidden))[..., None] * hidden).sum(1)

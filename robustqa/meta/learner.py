@@ -31,6 +31,7 @@ class Learner(nn.Module):
         encoder.middle = encoder.backbone.config.num_hidden_layers // 2 if self.task.pooling.reads_middle else None
         self.origin: Origin | None = None
         self.recipe: dict[str, Any] = {}  # the settings that it hands on to its next fine-tuning
+        self.remembered: Tensor | None = None  # vectors of training rows, good until the encoder changes
         self.use_head(head if isinstance(head, Head) else Head(head))
 
     @property
@@ -58,6 +59,7 @@ class Learner(nn.Module):
 
     def prepare_for(self, examples: Sequence[Any], generated: bool) -> None:
         """Make ready to train on these examples, with generated weights or not. Call this before making features."""
+        self.remembered = None
         if self.task.choose_outputs(examples, generated):
             self.head.drop_linear()
             self.written = {}

@@ -50,6 +50,8 @@ class Spec:
     presets: Mapping[str, "Preset"]
     # Where the columns' names do not tell: whether the cells show a labelled file to be this task's.
     claims: Callable[[Table, Layout], bool] = lambda table, layout: False
+    # Further stages of its defaults when adapting, from what the caller said and from the model's own recipe.
+    more_stages: Callable[[Mapping[str, Any], Mapping[str, Any]], list[str]] = lambda given, own: []
 
     @property
     def flags(self) -> set[str]:

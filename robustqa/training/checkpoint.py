@@ -25,7 +25,7 @@ from robustqa.training.models.source import CHECKPOINT_FORMAT, MANIFEST_KEY, Man
 
 OWN_WEIGHTS = "robustqa.safetensors"
 UNMAPPED: Final = "pread"  # on Windows, a file that is mapped cannot be replaced
-_BACKBONE = "encoder.backbone."
+_BACKBONE, _REMEMBERED = "encoder.backbone.", "remembered"
 # How formats 1 to 3 named the weights. The first prefix that matches counts.
 _OLD_PREFIXES = {"plain_head.": "head.linear.", "leopard.step_sizes.": "step_sizes.", "leopard.": "head."}
 
@@ -76,6 +76,8 @@ def save_learner(learner: Learner, folder: Path, only_changes: bool = False) -> 
         "heads": list(learner.written),
         "base": learner.origin.model_dump() if only_changes and learner.origin else None,
     }
+    if learner.remembered is not None:
+        own[_REMEMBERED] = learner.remembered
     if only_changes:
         own |= _changed_weights(learner, folder)
     setattr(model.config, MANIFEST_KEY, manifest)
@@ -133,6 +135,7 @@ def _own_weights(learner: Learner) -> dict[str, Tensor]:
 
 
 def _restore_own_weights(learner: Learner, manifest: Manifest, weights: dict[str, Tensor]) -> None:
+    learner.remembered = weights.pop(_REMEMBERED, None)
     if manifest.own_plain_head:
         learner.add_plain_head()
     if manifest.generator:

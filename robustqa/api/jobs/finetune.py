@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from robustqa.training.trainer import Trainer
 
 
+_MISLABELLED_NAMED = 20
+
+
 class FinetuneSettings(AdaptSettings, TrainSettings):
     file: Folder | None = None
     """Labelled examples in any supported format. Without it, the data is in folders."""
@@ -83,10 +86,13 @@ def _adapt(
         steps, verdict = adapt(learner, name, examples, settings, started, after_step=after_step)
         folder.replace_checkpoint(partial(save_learner, learner, only_changes=settings.only_changes))
         saved = f"The saved model has had {steps} training steps on all {len(examples)} examples."
-        if not steps and learner.written:
+        if not steps and (learner.written or learner.remembered is not None):
             saved = f"The saved model's head is written from all {len(examples)} examples."
         if not steps and settings.max_steps != 0:
             saved = "The time budget left no time to train the saved model on all the examples."
+        if (memory := getattr(learner.task, "memory", None)) and memory.mislabelled:
+            ids = ", ".join(memory.ids[row] for row in memory.mislabelled[:_MISLABELLED_NAMED])
+            saved += f" {len(memory.mislabelled)} are probably mislabelled; the worst have the ids {ids}."
         if not verdict:
             folder.finish(None)
             why = "No held-out check fitted in the time budget" if settings.time_budget else "None could be held out"

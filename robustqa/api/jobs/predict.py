@@ -9,11 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TextIO
 
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 from tqdm import tqdm
 
-from robustqa.api import job, load_trained, resolve
-from robustqa.api.settings import Folder, InferenceSettings
+from robustqa.api import job, load_model, load_trained, resolve
+from robustqa.api.settings import AdaptSettings, Folder, InferenceSettings
 from robustqa.data import (
     PREDICTION_FORMATS,
     Example,
@@ -56,6 +56,8 @@ class PredictSettings(InferenceSettings):
     """Its second text."""
     top_k: PositiveInt = 1
     """Over 1, each line also lists this many candidates, best first."""
+    why: NonNegativeInt = 0
+    """For a classifier: add whether each text is in scope, and the ids of this many training rows most like it."""
     dataset: str | None = None
     """Use this dataset's head, in a model trained in multi mode."""
     output: Folder | None = None
@@ -141,26 +143,54 @@ def _predict(settings: PredictSettings, table: Table, stream: TextIO | None) -> 
     sheet = output if output and settings.spec is FIELDS and output.suffix.lower() in TABLES else None
     if sheet:
         require_room(table, sheet)
-    learner = load_trained(settings, settings.dataset)
+    if settings.why and settings.task != "classification":
+        raise InputError(f"--why: not for the task {settings.task}")
+    learner = _from_names(settings) if settings.classes else load_trained(settings, settings.dataset)
     task: Any = learner.task
     task.review(settings.spec.stream(table, settings, "ignored"))
     outputs = outputs_of(learner, settings.spec.stream(table, settings, "ignored"), count, settings.dataset)
     if sheet:
-        from robustqa.api.filling import write_sheet
+        from robustqa.api.filling import guess_fields, write_sheet
 
-        write_sheet(sheet, table, task.fields_of(), ((each, task.predict(each, *own)) for each, own in outputs))
+        write_sheet(
+            sheet, table, task.fields_of(), (guess_fields(each, task.predict(each, *own)) for each, own in outputs)
+        )
         return []
 
     def lines() -> Iterator[dict[str, Any]]:
+        reasons = _reasons(learner, settings.spec.stream(table, settings, "ignored"), settings.why)
         for example, own in outputs:
+            reason = next(reasons) if settings.why else {}
             candidates = task.candidates(example, own, settings.top_k)
-            yield {"id": example.id, **candidates[0]} | ({"candidates": candidates} if settings.top_k > 1 else {})
+            yield {"id": example.id, **candidates[0], **reason} | (
+                {"candidates": candidates} if settings.top_k > 1 else {}
+            )
 
     if output:
         write_predictions(output, lines())
     elif stream:
         write_json_lines(stream, lines())
     return [] if output or stream else list(lines())
+
+
+def _from_names(settings: PredictSettings) -> "Learner":
+    from robustqa.api.solving import solve
+
+    adapting = resolve(
+        AdaptSettings, {name: settings.given[name] for name in settings.given.keys() & AdaptSettings.model_fields}
+    )
+    solve(learner := load_model(adapting), "", [], adapting)
+    return learner
+
+
+def _reasons(learner: "Learner", examples: Iterable[Any], count: int) -> Iterator[dict[str, Any]]:
+    from robustqa.tasks.classification.memory import in_scope_scores, nearest
+    from robustqa.tasks.classification.solving import recalled
+
+    for known in (recalled(learner, chunk) for chunk in _chunks(examples)):
+        for score, rows in zip(in_scope_scores(*known).tolist(), nearest(*known, count), strict=True):
+            in_scope = score >= known[0].in_scope_threshold
+            yield {"in_scope": in_scope, "in_scope_score": score, "nearest": [row.id for row in rows]}
 
 
 def outputs_of(
@@ -174,7 +204,7 @@ def outputs_of(
     yield from tqdm(pairs, total=count, desc="predicting", unit="example", leave=False, delay=2, disable=None)
 
 
-def _chunks(examples: Iterable[Example]) -> Iterator[list[Example]]:
+def _chunks(examples: Iterable[Any]) -> Iterator[list[Any]]:
     chunk, size = [], 0
     for example in examples:
         chunk.append(example)

@@ -15,7 +15,7 @@ def _known_encoding(name: str) -> str:
     return name
 
 
-def _listed(names: object) -> object:
+def listed(names: object) -> object:
     return [name.strip() for name in names.split(",")] if isinstance(names, str) else names
 
 
@@ -33,8 +33,8 @@ class Layout(Settings):
     pair_column: str | None = None
     """The column of second texts, to classify pairs."""
     label_column: str | None = None
-    """The column of labels."""
-    fields: Annotated[list[str] | None, BeforeValidator(_listed)] = None
+    """The column of labels; or several columns of 0 and 1, one for each label, with commas between."""
+    fields: Annotated[list[str] | None, BeforeValidator(listed)] = None
     """The columns to fill in (default: those whose values are in the texts)."""
     id_column: str | None = None
     """The column of ids (default: found by its name, else examples count from 0)."""

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from robustqa.data import Example, fingerprint
@@ -42,3 +43,8 @@ class TextExample(Example):
 def spelling(label: Label) -> str:
     """What spellings of one class have in common: all but case, spacing, and a whole number's ".0"."""
     return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(unicodedata.normalize("NFC", str(label)).casefold().split()))
+
+
+def described(classes: Iterable[str] | None) -> dict[Label, str]:
+    """From items that are each "name" or "name: description"."""
+    return {name.strip(): text.strip() for name, _, text in (item.partition(": ") for item in classes or ())}

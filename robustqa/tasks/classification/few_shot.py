@@ -15,6 +15,7 @@ from sklearn.metrics import adjusted_mutual_info_score
 from robustqa.meta.inference import logits_by_example
 from robustqa.meta.learner import Learner
 from robustqa.tasks.classification.examples import TextExample
+from robustqa.tasks.classification.solving import solve_labels
 from robustqa.training.adapting.fitting import fit, restored_after
 from robustqa.training.settings import Recipe
 
@@ -45,7 +46,10 @@ def adapted(learner: Learner, recipe_for: Callable[[Examples], Recipe]) -> Metho
     def method(training: Examples, queries: Examples) -> list[str]:
         recipe = recipe_for(training)
         with restored_after(learner, recipe.train_layers):
-            fit(learner, "split", training, recipe)
+            if getattr(recipe, "solver", None) == "ridge" and recipe.max_steps == 0:
+                solve_labels(learner, training, {})
+            else:
+                fit(learner, "split", training, recipe)
             outputs = logits_by_example(learner, learner.task.features(queries))
             return [learner.task.predict(query, *output).text for query, output in zip(queries, outputs, strict=True)]
 

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +17,8 @@ from robustqa.tasks.classification.examples import Label, TextExample, spelling
 from robustqa.tasks.spec import Labels
 
 log = logging.getLogger(__name__)
+
+_MARKS = {"0": False, "1": True, "false": False, "true": True, "no": False, "yes": True, "x": True}
 
 
 def holds_texts(columns: Sequence[str], layout: Layout) -> bool:
@@ -40,11 +42,14 @@ def texts_in(table: Table, layout: Layout, labels: Labels) -> Iterator[TextExamp
     pair = pair_columns(table.columns, layout)
     first, second = pair or (required_column(table, "text", layout), optional_column(table, "pair", layout))
     id_column, label = optional_column(table, "id", layout), None
-    if labels != "ignored":
+    marks = [] if layout.label_column in (None, *table.columns) else listed_columns(table, str(layout.label_column))
+    if labels != "ignored" and not marks:
         label = (required_column if labels == "required" else optional_column)(table, "label", layout)
 
     def to_example(record: Record, index: int) -> TextExample:
         given = _label_cell(record.cells.get(label)) if label else None
+        if marks and labels != "ignored":
+            given = _marked({name: record.cells.get(name) for name in marks}) or None
         other = record.cells.get(second) if second else None
         if label == "gold_label" and given == "-":  # SNLI's mark for no agreement
             given = None
@@ -63,9 +68,10 @@ def examples_from_texts(texts: Any, labels: Any = None) -> list[TextExample]:
     items = _as_list(texts, "texts")
     values = None if labels is None else _as_list(labels, "labels")
     if values is not None and len(getattr(labels, "shape", ())) == 2:
-        if labels.shape[1] != 1:
-            raise InputError(f"labels: expected one column, not {labels.shape[1]}; give several labels as a list")
-        values = [row[0] for row in values]
+        names = list(getattr(labels, "columns", range(labels.shape[1])))
+        if len(names) > 1 and not all(_is_mark(cell) for row in values for cell in row):
+            raise InputError(f"labels: expected one column, or {len(names)} of 0 and 1; or give each text a list")
+        values = [_marked(dict(zip(names, row, strict=True))) if len(names) > 1 else row[0] for row in values]
     if values is not None and len(values) != len(items):
         raise InputError(f"there are {len(items)} texts and {len(values)} labels")
 
@@ -80,6 +86,37 @@ def examples_from_texts(texts: Any, labels: Any = None) -> list[TextExample]:
 
     records = [Record(f"row {index}", {}) for index in range(len(items))]
     return list(convert(Table("", [], records.__iter__), records, to_example))
+
+
+def listed_columns(table: Table, names: str) -> list[str]:
+    """Several columns with commas between their names, or none."""
+    parts = [name.strip() for name in names.split(",")]
+    return parts if len(parts) > 1 and set(parts) <= set(table.columns) else []
+
+
+def _is_mark(cell: Any) -> bool:
+    return is_blank(cell) or spelling(native(cell)) in _MARKS
+
+
+def _marked(cells: Mapping[Any, Any]) -> list[Any]:
+    if wrong := [name for name, cell in cells.items() if not _is_mark(cell)]:
+        raise ValueError(f"{wrong[0]}: expected 0 or 1")
+    return [name for name, cell in cells.items() if not is_blank(cell) and _MARKS[spelling(native(cell))]]
+
+
+def named_classes(classes: Any) -> dict[Label, str]:
+    """From Python's list of labels, or mapping of labels to descriptions."""
+    pairs = (
+        classes
+        if isinstance(classes, Mapping)
+        else dict.fromkeys([] if classes is None else _as_list(classes, "classes"))
+    )
+    try:
+        return {
+            _label(label): "" if is_blank(text) else filled_text(text, "description") for label, text in pairs.items()
+        }
+    except ValueError as error:
+        raise InputError(f"classes: {error}") from None
 
 
 def require_two_classes(source: str, examples: Sequence[TextExample]) -> None:
@@ -122,14 +159,15 @@ def _label(cell: Any, strip: bool = False) -> Label:
 
 
 def _with_joined_labels_apart(source: str, examples: list[TextExample]) -> list[TextExample]:
-    """doccano joins labels with "#". That is told from a label with "#" in it by a part that also stands alone."""
+    """Joined labels are told from a label with "#" in it by a part that also stands alone; for others, by all parts."""
     whole = {label for example in examples for label in example.labels}
-    parts = {label: tuple(label.split("#")) for label in whole if isinstance(label, str) and "#" in label}
-    parts = {label: own for label, own in parts.items() if all(own)}
-    if not any(whole.intersection(own) for own in parts.values()):
-        return examples
-    log.warning("%s: reading labels such as %r as several", source, min(parts))
-    return [replace(each, label=parts.get(str(each.label), each.label)) for each in examples]
+    for separator, enough in (("#", any), ("|", all), (";", all), (",", all)):
+        parts = {label: tuple(map(str.strip, label.split(separator))) for label in whole if isinstance(label, str)}
+        parts = {label: own for label, own in parts.items() if len(own) > 1 and all(own)}
+        if any(enough(part in whole for part in own) for own in parts.values()):
+            log.warning("%s: reading labels such as %r as several", source, min(parts))
+            return [replace(each, label=parts.get(str(each.label), each.label)) for each in examples]
+    return examples
 
 
 def _one_spelling(source: str, examples: list[TextExample]) -> list[TextExample]:

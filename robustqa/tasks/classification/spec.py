@@ -1,10 +1,11 @@
 """Classification's settings, defaults and presets. Imports no torch."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
+from robustqa.data.tables.layout import listed
 from robustqa.errors import InputError
 from robustqa.tasks.classification.reading import holds_texts, read_texts, require_two_classes, texts_in
 from robustqa.tasks.spec import ENCODER, FULL_SCALE, SHARED_PRESETS, TOP_TWO_LAYERS, Options, Preset, Spec
@@ -17,6 +18,11 @@ Share = Annotated[float, Field(ge=0, le=1)]
 class ClassificationOptions(Options):
     title = "Classification"
 
+    solver: Literal["steps", "ridge"] | None = None
+    """ridge solves for the output layer, with the labels' names as its prior and no gradient step (default: the
+    checkpoint's; else ridge for a FILE with no model, preset or training flag; else steps)."""
+    classes: Annotated[list[str] | None, BeforeValidator(listed)] = None
+    """For that solver: classes that need no example, each a name or "name: description"."""
     text_vector: Literal["mean", "balanced", "cls", "max"] | None = None
     """The mean of the tokens, the mean of a pair's two means, [CLS], or their maximum (default: the model's own,
     else balanced)."""
@@ -48,6 +54,17 @@ _PROTOTYPES = {"mlp_init": "prototype", "head_form": "prototypes"}
 _AUTHORS: dict[str, Any] = {"batch_size": 10, "lr": 1e-5}
 
 
+SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+_OF_STEPS = {*Recipe.model_fields, "preset", "triplet_weight", "plain_head_start"} - {"seed"}
+
+
+def _solves(given: Mapping[str, Any], own: Mapping[str, Any]) -> list[str]:
+    """A caller who names a model or a preset, or says how to train, gets gradient steps."""
+    steps = any(given.get(name) for name in _OF_STEPS)
+    wanted = given.get("classes") or (not steps and (own.get("solver") == "ridge" or not given.get("model")))
+    return ["solve"] * (given["solver"] == "ridge" if given.get("solver") else bool(wanted))
+
+
 def _paper(association: bool, triplet_weight: float, attention: bool) -> Preset:
     both = {"triplet_weight": triplet_weight, "pooling": "attention" if attention else "mean"}
     train = both | {"text_vector": "mean", "association_share": 0.25 if association else 0}
@@ -60,6 +77,7 @@ CLASSIFICATION = Spec(
     options=ClassificationOptions,
     roles=("text", "pair", "label"),
     recognises=holds_texts,
+    more_stages=_solves,
     stream=texts_in,
     read=read_texts,
     folders=("glue", "target"),
@@ -69,6 +87,7 @@ CLASSIFICATION = Spec(
         "finetune": _AUTHORS | {"train_datasets": "*", "update": "sgd", "min_steps": 200, "eval_every": 20},
         "adapt": TOP_TWO_LAYERS
         | {"mode": "baseline", "update": "adamw", "batch_size": 16, "plain_head_start": "logistic", "min_steps": 12},
+        "solve": {"model": SENTENCE_ENCODER, "solver": "ridge", "max_steps": 0},
         "generator": {"min_steps": 30},  # a logistic start is already fitted, and a generated one is not
         "evaluate": {"model": ""},
     },

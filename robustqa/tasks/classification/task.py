@@ -22,7 +22,8 @@ from robustqa.meta.features import NO_CLASS, Features, Tasks
 from robustqa.meta.task import Prediction, RowsAndLogits, Task
 from robustqa.tasks.classification.episodes import association_task, class_pair_task
 from robustqa.tasks.classification.examples import Label, TextExample, spelling
-from robustqa.tasks.classification.rows import RowMaker, TextRow
+from robustqa.tasks.classification.memory import Memory
+from robustqa.tasks.classification.rows import RowMaker, TextRow, over_windows
 from robustqa.tasks.classification.sentence_models import sentence_options
 from robustqa.tasks.classification.spec import MAX_LENGTH, ClassificationOptions
 from robustqa.tasks.classification.triplet import triplet_loss
@@ -45,7 +46,7 @@ class Choice:
 class ClassificationTask(Task):
     """`labels` is the sorted union of the training datasets' labels, and every head has a row for each.
 
-    With `multi_label`, each label has a sigmoid of its own. A text gets those over a half, or else its likeliest.
+    With `multi_label`, each label has a sigmoid of its own. A text gets those over `threshold`, or else its likeliest.
     """
 
     name = "classification"
@@ -56,12 +57,16 @@ class ClassificationTask(Task):
         given = _UNSAID | dict(options)
         labels: Any = given.pop("labels", ())
         self.multi_label = bool(given.pop("multi_label", False))
+        self.threshold = validated(given.pop("threshold", 0.5), float, "threshold")
+        self.memory = validated(given.pop("memory"), Memory, "memory") if "memory" in given else None
         self.labels: tuple[Label, ...] = tuple(labels)
         self.tokenizer, self.options = tokenizer, validated(given, ClassificationOptions, "")
         self.max_length = self.options.length_within(model_max_length, MAX_LENGTH)
-        self.pooling, self.couples_rows = WholeRow(self.options.text_vector), bool(self.options.triplet_weight)
+        self.solves = self.options.solver == "ridge"
+        self.pooling = WholeRow(self.options.text_vector, unit=self.solves)
+        self.couples_rows = bool(self.options.triplet_weight)
         self.form = Prototypes() if self.options.head_form == "prototypes" else Rows()
-        self._row_maker = RowMaker(tokenizer, self.max_length, self.options.prompt or "")
+        self._row_maker = RowMaker(tokenizer, self.max_length, self.options.prompt or "", self.solves)
 
     @classmethod
     def options_of(cls, source: str) -> dict[str, Any]:
@@ -73,6 +78,8 @@ class ClassificationTask(Task):
             options
             | {"max_length": self.max_length, "labels": list(self.labels)}
             | ({"multi_label": True} if self.multi_label else {})
+            | ({"solver": "ridge", "threshold": self.threshold} if self.solves else {})
+            | ({"memory": self.memory.model_dump()} if self.memory else {})
         )
 
     def review(self, examples: Iterable[TextExample]) -> None:
@@ -83,6 +90,7 @@ class ClassificationTask(Task):
         """A plain layer cannot sit under generated heads, whose classes change with each episode."""
         before, found = (self.labels, self.multi_label), {label for example in examples for label in example.labels}
         self.labels = tuple(sorted(found, key=lambda label: (isinstance(label, str), label)))
+        self.memory = None
         self.multi_label = any(isinstance(example.label, tuple) for example in examples)
         return generated or before != (self.labels, self.multi_label)
 
@@ -107,10 +115,9 @@ class ClassificationTask(Task):
         counts = Counter(chain(*classes))
         classes = [sorted(own, key=counts.__getitem__) for own in classes]  # sampling knows a text by its rarest label
         groups = np.array([example.group for example in examples], dtype=np.int64)
-        rows = list(self._row_maker.rows(examples, classes))
-        return Features(
-            rows.__getitem__, np.arange(len(rows)), groups, np.array([row.label for row in rows], dtype=int)
-        )
+        windows = list(self._row_maker.rows(examples, classes))
+        rows, owners = list(chain(*windows)), np.repeat(np.arange(len(windows)), list(map(len, windows)))
+        return Features(rows.__getitem__, owners, groups[owners], np.array([row.label for row in rows], dtype=int))
 
     def draw_tasks(self, datasets: Tasks, count: int, rng: np.random.Generator) -> list[Features[TextRow]]:
         return [
@@ -148,17 +155,17 @@ class ClassificationTask(Task):
             return entropy
         return weight * triplet_loss(output.projected, classes) + (1 - weight) * entropy
 
-    def probabilities(self, logits: Sequence[Tensor]) -> Tensor:
-        """[labels], from the logits of an example's one row."""
-        own = logits[0][: len(self.labels)].double()
+    def probabilities(self, rows: Sequence[TextRow], logits: Sequence[Tensor]) -> Tensor:
+        """[labels], from the logits of an example's rows."""
+        own = over_windows(rows, logits)[: len(self.labels)].double()
         return own.sigmoid() if self.multi_label else own.softmax(0)
 
     def predict(self, example: TextExample, rows: Sequence[TextRow], logits: Sequence[Tensor]) -> Choice:
         """A set of labels scores the probability of all its yeses and noes."""
-        chances = self.probabilities(logits)
+        chances = self.probabilities(rows, logits)
         if not self.multi_label:
             return Choice(self.labels[int(chances.argmax())], float(chances.max()))
-        chosen = (chances > 0.5).index_fill(0, chances.argmax(), True)
+        chosen = (chances > self.threshold).index_fill(0, chances.argmax(), True)
         return Choice(
             tuple(compress(self.labels, chosen.tolist())), float(torch.where(chosen, chances, 1 - chances).prod())
         )
@@ -184,7 +191,7 @@ class ClassificationTask(Task):
         if self.multi_label:
             found = self.predict(example, *output)
             return [{"labels": list(cast(tuple[Label, ...], found.label)), "score": found.score}]
-        scores, indices = self.probabilities(output[1]).sort(descending=True, stable=True)
+        scores, indices = self.probabilities(*output).sort(descending=True, stable=True)
         best = zip(indices[:count].tolist(), scores.tolist(), strict=False)
         return [{"label": self.labels[index], "score": score} for index, score in best if score]
 

@@ -1,11 +1,12 @@
 """Making probabilities mean what they say, from rows that the head has not seen. A few rows move them only a little."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from robustqa.heads.calibrating import most_probable
 from robustqa.heads.forms import ABSENT
 from robustqa.tasks.fields.decoding import UNCHANGED, Calibration, Candidates, decide, evidence
 from robustqa.tasks.fields.examples import FieldExample, value_key
@@ -29,7 +30,7 @@ def fit_logits(logits: Sequence[Tensor], tags: Sequence[Tensor]) -> tuple[float,
         scale, biases = adjustment(numbers)
         return chain_losses(torch.where(joined > ABSENT / 2, scale * joined + biases, ABSENT).split(sizes), tags).sum()
 
-    left, best = _most_probable(loss, 2 + joined.shape[1] // ROLES, 10)
+    left, best = most_probable(loss, 2 + joined.shape[1] // ROLES, 10)
     scale, biases = adjustment(best)
     return left, Calibration(scale=float(scale), biases=biases.tolist())
 
@@ -54,25 +55,8 @@ def fit_values(start: Calibration, examples: Sequence[FieldExample], candidates:
         logits = (weights(numbers)[table[:, 3].long()] * table[:, :3]).sum(1)
         return functional.binary_cross_entropy_with_logits(logits, table[:, 4], reduction="sum")
 
-    best = weights(_most_probable(loss, 3 + 3 * len(fields), 40)[1]).tolist()
+    best = weights(most_probable(loss, 3 + 3 * len(fields), 40)[1]).tolist()
     fitted = start.model_copy(update={"weights": dict(zip(fields, map(tuple, best), strict=True))})
     counts = (count(each, decide(own, fitted).values) for each, own in zip(examples, candidates, strict=True))
     # With true probabilities, F1 is highest when every value with a chance over half that F1 is given.
     return fitted.model_copy(update={"threshold": max(scores_of(counts)["F1"] / 200, 0.25)})
-
-
-@torch.enable_grad()
-def _most_probable(loss: Callable[[Tensor], Tensor], size: int, steps: int) -> tuple[float, Tensor]:
-    """Minimise a loss of `size` numbers, each with a standard normal prior."""
-    numbers = torch.zeros(size, requires_grad=True)
-    optimizer = torch.optim.LBFGS([numbers], max_iter=steps, tolerance_change=1e-3, line_search_fn="strong_wolfe")
-    seen = []
-
-    def closure() -> Tensor:
-        optimizer.zero_grad()
-        (total := loss(numbers) + numbers.square().sum() / 2).backward()
-        seen.append(total.item())
-        return total
-
-    optimizer.step(closure)
-    return min(seen), numbers.detach()

@@ -12,7 +12,7 @@ from typing import Any
 from robustqa.data import SPANS, Layout, Record, Table, accepted, dataset_name, list_columns, matches, structured
 from robustqa.data.tables.cells import convert, example_id, filled_text, native, no_examples
 from robustqa.data.tables.columns import optional_column, required_column
-from robustqa.data.tables.table import is_blank
+from robustqa.data.tables.table import is_blank, table_of_python
 from robustqa.tasks.fields.examples import FieldExample, Mark
 from robustqa.tasks.fields.matching import find_values
 from robustqa.tasks.spec import Labels
@@ -29,16 +29,20 @@ def holds_texts(columns: Sequence[str], layout: Layout) -> bool:
 
 def holds_fields(table: Table, layout: Layout) -> bool:
     """Not a file that has questions and passages, or a label, unless it is read with --task fields."""
-    asks = all(matches(table.columns, role, layout) for role in ("question", "context"))
-    if asks or not (text := _text_column(table, layout)):
+    if all(matches(table.columns, role, layout) for role in ("question", "context")):
         return False
-    records = list(islice(table.records(), _SAMPLE))
-    found = [name for name in _other_columns(table, layout, text) if _is_field(records, text, name)]
+    found = likely_fields(table, layout)
     if found and (label := matches(table.columns, "label", layout)) and SPANS not in table.columns:
         if others := ", ".join(name for name in found if name not in label):
             log.warning("%s: classifying by %r; to fill in %s, pass --task fields", table.source, label[0], others)
         return False
-    return bool(found) or SPANS in table.columns
+    return bool(found or (SPANS in table.columns and _text_column(table, layout)))
+
+
+def likely_fields(table: Table, layout: Layout) -> list[str]:
+    """From the first rows."""
+    text, records = _text_column(table, layout), list(islice(table.records(), _SAMPLE))
+    return [name for name in _other_columns(table, layout, text) if _is_field(records, text, name)] if text else []
 
 
 def text_column(table: Table, layout: Layout) -> str:
@@ -89,7 +93,7 @@ def read_sheet(table: Table, layout: Layout, labels: Labels, to_fill: bool = Fal
         marks = [mark for name in fields for mark in marks_of(name, record.cells.get(name), own)]
         marks += [] if fields else _marked_spans(record.cells[SPANS], own, layout)
         lost.extend(f"{record.place}, {mark.field}: {mark.value!r:.60}" for mark in marks if not mark.places)
-        domain = None if fields else record.cells.get("domain")
+        domain = None if fields or labels == "required" else record.cells.get("domain")  # one file adapts one head
         named = "" if is_blank(domain) else f"{dataset_name(Path(table.source))}/{domain}"
         blank = to_fill and bool(record.skipped or not marks)
         return FieldExample(example_id(record, key, index), own, None if blank else tuple(marks), named, columns)
@@ -194,7 +198,9 @@ def sheet_of(texts: Any, values: Any = None) -> Table:
     table = Table("", [], lambda: iter(()))
     if isinstance(texts, str | bytes) or not hasattr(texts, "__iter__"):
         raise table.error(f"texts: expected a list, not a {type(texts).__name__}")
-    texts = list(texts.iloc[:, 0] if getattr(texts, "ndim", 1) == 2 and hasattr(texts, "iloc") else texts)
+    if getattr(texts, "ndim", 1) == 2 and hasattr(texts, "iloc"):
+        texts = texts[text_column(table_of_python(texts), Layout())] if texts.shape[1] > 1 else texts.iloc[:, 0]
+    texts = list(texts)
     rows = (
         [{}] * len(texts) if values is None else values.to_dict("records") if hasattr(values, "iloc") else list(values)
     )

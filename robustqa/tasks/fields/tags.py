@@ -60,12 +60,12 @@ def chain_losses(logits: Sequence[Tensor], tags: Sequence[Tensor]) -> Tensor:
 
     A word may have any tag if its own is UNKNOWN, or is one that the head lacks. A row may begin or end inside a value.
     """
-    padded = pad_sequence(list(logits), batch_first=True).double()
-    wanted = pad_sequence(list(tags), batch_first=True, padding_value=UNKNOWN).to(padded.device)[..., None]
+    padded = pad_sequence(list(logits), batch_first=True).cpu().double()  # Apple's GPU has no float64
+    wanted = pad_sequence(list(tags), batch_first=True, padding_value=UNKNOWN)[..., None]
     free = (wanted == UNKNOWN) | (padded.gather(2, wanted.clamp(min=0)) < ABSENT / 2)
     below = padded - padded.detach().amax(2, keepdim=True)
     weights = (below + (FLOOR - below.detach()).clamp(min=0) * (padded > ABSENT / 2)).exp()
-    allowed = free | (wanted == torch.arange(padded.shape[2], device=padded.device))
+    allowed = free | (wanted == torch.arange(padded.shape[2]))
     follows = padded.new_tensor(chain(padded.shape[2] // ROLES)[0])
     reach, totals = padded.new_ones(()), []
     for step in torch.cat([weights, weights * allowed]).unbind(1):
@@ -74,4 +74,4 @@ def chain_losses(logits: Sequence[Tensor], tags: Sequence[Tensor]) -> Tensor:
         reach = here / totals[-1] @ follows
     every, right = torch.cat(totals, 1).log().chunk(2)
     real = torch.arange(padded.shape[1]) < torch.tensor([len(own) for own in tags])[:, None]
-    return ((every - right) * real.to(every)).sum(1).to(logits[0].dtype)
+    return ((every - right) * real.to(every)).sum(1).to(logits[0])

@@ -4,6 +4,7 @@ import copy
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
+from statistics import fmean
 from typing import Any, Self
 
 import torch
@@ -28,6 +29,7 @@ from robustqa.tasks.qa.windows import NO_ANSWER, Window, Windower
 log = logging.getLogger(__name__)
 
 _STYLE = "style_weights"
+_TAUGHT_TO_ABSTAIN = 0.02
 _ONE_OUTLIER_IN = 500
 
 
@@ -92,7 +94,8 @@ class QATask(Task):
         return [len(ids) for ids in self.windower.ids(texts)]
 
     def choose_outputs(self, examples: Sequence[QAExample], generated: bool) -> bool:
-        if self.abstain_threshold is None and self.needs_calibration(examples):
+        """A few stray rows with no answer, as Natural Questions has, teach nothing about when to give none."""
+        if self.abstain_threshold is None and fmean(each.impossible for each in examples) >= _TAUGHT_TO_ABSTAIN:
             self.abstain_threshold = 0.0  # what the loss teaches, until held-out data says better
         return False
 

@@ -77,7 +77,8 @@ def export_onnx(learner: Learner, folder: Path, examples: Sequence[Example], dat
             verbose=False,
         )
     learner.task.tokenizer.save_pretrained(folder)
-    (folder / "robustqa.json").write_text(json.dumps({"task": learner.task.name, **learner.task.saved_options()}))
+    options = {name: value for name, value in learner.task.saved_options().items() if name != "memory"}
+    (folder / "robustqa.json").write_text(json.dumps({"task": learner.task.name, **options}))
     session = onnxruntime.InferenceSession(folder / "model.onnx", providers=["CPUExecutionProvider"])
     names = [each.name for each in session.get_inputs()]
     return lambda inputs: torch.from_numpy(session.run(None, {name: inputs[name].numpy() for name in names})[0])
