@@ -5,6 +5,7 @@ import json
 import random
 from collections import Counter
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -24,10 +25,10 @@ from robustqa.tasks.fields import fitting
 from robustqa.tasks.fields.decoding import _likely_spans
 from robustqa.tasks.fields.examples import FieldExample
 from robustqa.tasks.fields.rows import RowMaker
-from robustqa.tasks.fields.spec import FIELDS
+from robustqa.tasks.fields.spec import FIELDS, SHIPPED_MODEL
 from robustqa.tasks.fields.tags import ALONE, FIRST, LAST, UNKNOWN, chain, chain_losses
 from robustqa.training.trainer import Trainer
-from tests.tiny import byte_pairs, history, save_tiny_model, word_pieces, write_csv
+from tests.tiny import ROOT, byte_pairs, history, save_tiny_model, word_pieces, write_csv
 
 FILLER = ["the", "and", "with", "from", "was", "for"]
 
@@ -91,7 +92,7 @@ def test_the_loss_sums_over_unknown_tags_whatever_else_is_in_the_batch():
     weights = dict(paths_of(logits[:3]))
     right = sum(weight for path, weight in weights.items() if path[0] == 1 and path[2] == 3)
     losses = chain_losses(
-        [torch.tensor(logits[:3]), torch.tensor(logits)], [torch.tensor([1, UNKNOWN, 3]), torch.zeros(5).long()]
+        torch.tensor(np.concatenate([logits[:3], logits])), [torch.tensor([1, UNKNOWN, 3]), torch.zeros(5).long()]
     )
     assert float(losses[0]) == pytest.approx(-np.log(right / sum(weights.values())))
 
@@ -288,3 +289,13 @@ def test_the_benchmark_scores_each_system_once(plain_model, tmp_path, monkeypatc
         benchmark.main()
     assert len((tmp_path / "fields.jsonl").read_text().splitlines()) == 4
     assert float(capsys.readouterr().out.splitlines()[-1].split("|")[4].split()[0]) > 30
+
+
+@pytest.mark.real_model
+def test_the_shipped_model_is_small_and_fills_in_the_sample(tmp_path):
+    assert sum(path.stat().st_size for path in Path(SHIPPED_MODEL).iterdir()) < 10e6
+    result = robustqa.fill(ROOT / "datasets" / "orders.csv", output=tmp_path / "a.xlsx")
+    rows = list(openpyxl.load_workbook(result.path).active.iter_rows(min_row=18, min_col=3, values_only=True))
+    assert rows[1] == ("Jonas Weber", "pretzels", "45", "7 July", "Cardiff")
+    assert rows[5] == ("Callum Reid", "blueberry muffins", "28", None, "Swansea")
+    assert result.verdict.overall.f1[0] > 90

@@ -20,7 +20,7 @@ _SHARED_WEIGHTS, _OWN_WEIGHTS = (0.3, 0.5, 0.5), (0.2, 0.5, 0.5)
 
 def fit_logits(logits: Sequence[Tensor], tags: Sequence[Tensor]) -> tuple[float, Calibration]:
     """The scale and biases under which the rows' tags [words] are likeliest, with the loss that is left."""
-    joined, sizes = torch.cat(list(logits)), [len(own) for own in logits]
+    joined = torch.cat(list(logits))
 
     def adjustment(numbers: Tensor) -> tuple[Tensor, Tensor]:
         biases = (_SHARED_BIAS * numbers[1] + _OWN_BIAS * numbers[2:]).repeat_interleave(ROLES)
@@ -28,7 +28,7 @@ def fit_logits(logits: Sequence[Tensor], tags: Sequence[Tensor]) -> tuple[float,
 
     def loss(numbers: Tensor) -> Tensor:
         scale, biases = adjustment(numbers)
-        return chain_losses(torch.where(joined > ABSENT / 2, scale * joined + biases, ABSENT).split(sizes), tags).sum()
+        return chain_losses(torch.where(joined > ABSENT / 2, scale * joined + biases, ABSENT), tags).sum()
 
     left, best = most_probable(loss, 2 + joined.shape[1] // ROLES, 10)
     scale, biases = adjustment(best)

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import IO, cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -80,7 +80,7 @@ class _Sheet:
     """The texts' vectors wait in `store`, in half precision: 64 contracts have 200,000 words."""
 
     def __init__(
-        self, learner: Learner, store: IO[bytes], examples: Sequence[FieldExample], rng: np.random.Generator
+        self, learner: Learner, store: Any, examples: Sequence[FieldExample], rng: np.random.Generator
     ) -> None:
         self._learner, self._task, self._store = learner, cast(FieldsTask, learner.task), store
         features = self._task.features(examples)
@@ -104,30 +104,35 @@ class _Sheet:
 
     def support(self) -> tuple[Support, Tensor]:
         """With each vector's text."""
-        vectors = torch.cat([self._vectors(text)[torch.from_numpy(text.kept)] for text in self.texts])
+        counts = [int(text.kept.sum()) for text in self.texts]
+        vectors = torch.empty(sum(counts), self._learner.width, device=self._learner.device)
+        for text, own in zip(self.texts, vectors.split(counts), strict=True):
+            own.copy_(self._vectors(text)[torch.from_numpy(text.kept)])
         tags = torch.from_numpy(np.concatenate([text.tags[text.kept] for text in self.texts]))
-        owners = torch.repeat_interleave(torch.tensor([int(text.kept.sum()) for text in self.texts]))
-        return Support(vectors, self._task.targets_of(tags).to(vectors)), owners
+        return Support(vectors, self._task.targets_of(tags).to(vectors)), torch.repeat_interleave(torch.tensor(counts))
 
-    def held_out(self, folds: int, alternatives: int | None) -> list[list[Tensor]]:
+    def held_out(self, folds: int, alternatives: int | None) -> list[Sequence[Tensor]]:
         """For each of the head's first alternatives, each text's logits [words, tags] from the other folds."""
         (support, owners), head = self.support(), self._learner.head
-        fold_of = torch.from_numpy(self._turns % folds)
-        logits: list[list[Tensor]] = [[] for _ in self.texts]
+        fold_of, sizes = torch.from_numpy(self._turns % folds), [len(text.words) for text in self.texts]
+        logits: list[Sequence[Tensor]] = []
         for fold in fold_of.unique():
             others = fold_of[owners] != fold
             rest = Support(support.vectors[others], support.targets[others])
             written = list(islice(head.alternatives([rest]), alternatives))
+            # Made at once: small results among large passing blocks would keep the heap from being used again.
+            logits = logits or [torch.empty(sum(sizes), support.targets.shape[1]).split(sizes) for _ in written]
             for at in (fold_of == fold).nonzero().flatten().tolist():
                 vectors = self._vectors(self.texts[at])
-                logits[at] = [head(vectors, weights).logits.cpu() for weights in written]
-        return [list(own) for own in zip(*logits, strict=True)]
+                for own, weights in zip(logits, written, strict=True):
+                    own[at].copy_(head(vectors, weights).logits)
+        return logits
 
     def _vectors(self, text: _Text) -> Tensor:
-        width = self._learner.width
-        self._store.seek(2 * width * text.at)
-        stored = np.frombuffer(self._store.read(2 * width * len(text.words)), np.float16).reshape(-1, width)
-        return torch.tensor(stored).to(self._learner.device, torch.float32)
+        stored = np.empty((len(text.words), self._learner.width), np.float16)
+        self._store.seek(2 * self._learner.width * text.at)
+        self._store.readinto(stored)
+        return torch.from_numpy(stored).to(self._learner.device, torch.float32)
 
 
 def _settle(text: _Text, logits: NDArray[np.floating], fields: Sequence[str]) -> None:

@@ -41,7 +41,7 @@ FIELDS = Spec(
     read=read_sheet,
     folders=("fields", "sheets"),
     defaults={
-        "any": _HEAD | {"model": BASE_MODEL, "train_datasets": "*", "eval_datasets": "*"},
+        "any": _HEAD | {"model": SHIPPED_MODEL, "train_datasets": "*", "eval_datasets": "*"},
         "train": {"model": BASE_MODEL, "rank": 48, "lr": 3e-4, "head_lr": 3e-3, "batch_size": 64, "max_steps": 3000},
         "finetune": {"update": "adamw", "eval_every": 20},
         "adapt": {"mode": "single", "max_steps": 0},

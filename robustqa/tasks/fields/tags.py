@@ -55,12 +55,15 @@ class Tags(Prototypes):
         return torch.cat([torch.ones(width - TRAITS), torch.full((TRAITS,), _TRAIT_EMPHASIS)])
 
 
-def chain_losses(logits: Sequence[Tensor], tags: Sequence[Tensor]) -> Tensor:
-    """[rows]: minus the log probability of each row's tags [words], from its logits [words, tags].
+def chain_losses(logits: Tensor, tags: Sequence[Tensor]) -> Tensor:
+    """[rows]: minus the log probability of each row's tags [words], from all rows' logits [words, tags].
 
     A word may have any tag if its own is UNKNOWN, or is one that the head lacks. A row may begin or end inside a value.
     """
-    padded = pad_sequence(list(logits), batch_first=True).cpu().double()  # Apple's GPU has no float64
+    sizes = torch.tensor([len(own) for own in tags])
+    real = torch.arange(int(sizes.max())) < sizes[:, None]
+    # Not `pad_sequence`, whose backward pass is quadratic in the rows. On the CPU, as Apple's GPU has no float64.
+    padded = torch.zeros(*real.shape, logits.shape[1], dtype=torch.float64).index_put((real,), logits.cpu().double())
     wanted = pad_sequence(list(tags), batch_first=True, padding_value=UNKNOWN)[..., None]
     free = (wanted == UNKNOWN) | (padded.gather(2, wanted.clamp(min=0)) < ABSENT / 2)
     below = padded - padded.detach().amax(2, keepdim=True)
@@ -73,5 +76,4 @@ def chain_losses(logits: Sequence[Tensor], tags: Sequence[Tensor]) -> Tensor:
         totals.append(here.sum(1, keepdim=True))
         reach = here / totals[-1] @ follows
     every, right = torch.cat(totals, 1).log().chunk(2)
-    real = torch.arange(padded.shape[1]) < torch.tensor([len(own) for own in tags])[:, None]
-    return ((every - right) * real.to(every)).sum(1).to(logits[0])
+    return ((every - right) * real.to(every)).sum(1).to(logits)

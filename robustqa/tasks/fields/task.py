@@ -96,9 +96,9 @@ class FieldsTask(Task):
         return (2.0 * (tags[:, None] == torch.arange(self.output_count())) - 1) * (tags != UNKNOWN)[:, None]
 
     def losses(self, output: Output, rows: Sequence[WordRow]) -> Tensor:
-        logits = self.pooling.split_logits(output.logits, rows)
+        tags = [torch.from_numpy(row.tags) for row in rows]
         words = torch.tensor([len(row.words) for row in rows], device=output.logits.device)
-        return chain_losses(logits, [torch.from_numpy(row.tags) for row in rows]) / (words / _WORDS_A_LOSS).clamp(min=1)
+        return chain_losses(output.logits, tags) / (words / _WORDS_A_LOSS).clamp(min=1)
 
     def likely_values(self, example: FieldExample, rows: Sequence[WordRow], logits: Sequence[Tensor]) -> Candidates:
         """A text is decoded whole, so a value may lie across the edge of a window."""
