@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForQuestionAnswering
 
-from robustqa import Classifier, InputError, Reader
+from robustqa import Classifier, Extractor, InputError, Reader
 from robustqa.training.checkpoint import save_learner
 from robustqa.training.runs.folder import RunFolder
 from tests.tiny import (
@@ -153,3 +153,15 @@ def test_an_encoder_without_a_head_is_not_evaluated(cli, plain_model, tmp_path):
     )
     assert result.code == 2
     assert "no trained output layer" in result.err
+
+
+def test_format_4_of_a_solved_classifier_and_of_fields():
+    formats = FORMAT_1.parent
+    classifier = Classifier.from_pretrained(formats / "solved-4", precision="fp32")
+    assert classifier.predict_proba(["river lake salt"])[0] == pytest.approx([0.0286, 0.0109, 0.9605], abs=1e-3)
+    assert classifier.in_scope_score(["river lake salt"])[0] == pytest.approx(0.9626, abs=1e-3)
+    extractor = Extractor.from_pretrained(formats / "fields-4", precision="fp32")
+    (found,) = extractor.predict(["the 42 was for River Lake"])
+    expected = {"amount": ("42", 0.9997), "place": ("River Lake", 0.9712)}
+    for name, (text, score) in expected.items():
+        assert (found[name][0].text, found[name][0].score) == (text, pytest.approx(score, abs=1e-3))
