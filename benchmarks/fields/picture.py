@@ -5,6 +5,7 @@ from pathlib import Path
 
 import openpyxl
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 
 import robustqa
 from robustqa.data.files.workbooks import UNSURE_COLOUR
@@ -23,7 +24,7 @@ def main() -> None:
     axes.axis("off")
     texts = [[cell.value or "" for cell in row] for row in shown]
     widths = [0.53, 0.1, 0.13, 0.06, 0.1, 0.08]
-    grid = axes.table(texts, colWidths=widths, cellLoc="left", bbox=(0, 0, 1, 1))
+    grid = axes.table(texts, colWidths=widths, cellLoc="left", bbox=Bbox.unit())
     grid.auto_set_font_size(False)
     for (row, column), cell in grid.get_celld().items():
         filled = column and row > TYPED - FIRST_SHOWN
