@@ -30,7 +30,7 @@ def _whole(*arguments: object) -> dict[str, float]:
 
 def _loaded(rows: list[dict[str, str]]) -> dict[str, float]:
     tune_process_memory()
-    extractor = Extractor.from_pretrained().fit(rows[-16:])
+    extractor = Extractor.from_pretrained().fit(rows[:16])
     results = {f"fit {n} rows, s": median(timed(extractor.fit, rows[:n])[0] for _ in range(3)) for n in (160, 16)}
     texts, learner = [row["text"] for row in rows], extractor._learner
     windows = extractor._task.rows_of([FieldExample("", text) for text in texts])
@@ -44,8 +44,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data-dir", type=Path, default=Path("datasets/fields"))
     sheets = parser.parse_args().data_dir / "sheets"
-    with (sheets / "cinema_val.csv").open(encoding="utf-8") as file:
-        rows = list(csv.DictReader(file))
+    rows: list[dict[str, str]] = []
+    for split in ("train", "val"):
+        with (sheets / f"cinema_{split}.csv").open(encoding="utf-8") as file:
+            rows += csv.DictReader(file)
     results = in_fresh_process(_loaded, rows)
     with tempfile.TemporaryDirectory() as scratch:
 
