@@ -35,6 +35,10 @@ class Features(Generic[R]):
     def rows(self, indices: Iterable[int]) -> list[R]:
         return [self.fetch(int(index)) for index in indices]
 
+    def by_example(self) -> list[list[R]]:
+        """Each example's rows."""
+        return [self.rows(own) for own in np.split(np.arange(len(self)), np.flatnonzero(np.diff(self.owners)) + 1)]
+
     @cached_property
     def members(self) -> dict[int, Ints]:
         """The rows of each class, NO_CLASS included."""

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import cast
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -84,10 +83,10 @@ def text_vectors(learner: Learner, examples: Sequence[TextExample]) -> Tensor:
         features = learner.task.features(
             [replace(each, label=None) for each in examples[first : first + _TEXTS_AT_ONCE]]
         )
-        found, taken = learner.encode(rows := features.rows(range(len(features))))
+        found, taken = learner.encode(features.rows(range(len(features))))
         by_row = dict(zip(taken, found.cpu(), strict=True))
-        for at, own in enumerate(np.split(np.arange(len(rows)), np.flatnonzero(np.diff(features.owners)) + 1), first):
-            vectors[at] = over_windows(windows := features.rows(own), [by_row[row] for row in windows])
+        for at, windows in enumerate(features.by_example(), first):
+            vectors[at] = over_windows(windows, [by_row[row] for row in windows])
     return vectors
 
 

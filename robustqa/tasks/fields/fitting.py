@@ -93,8 +93,7 @@ class _Sheet:
                 store.seek(2 * learner.width * places[row])
                 store.write(part.numpy().tobytes())
         self.texts = []
-        for own in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(features.owners)) + 1):
-            windows = features.rows(own)
+        for windows in features.by_example():
             words, tags = np.concatenate([row.words for row in windows]), np.concatenate([row.tags for row in windows])
             self.texts.append(
                 _Text(windows[0].example, windows, places[windows[0]], words, tags, np.ones(len(tags), bool))
