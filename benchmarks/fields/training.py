@@ -1,34 +1,24 @@
 """Meta-train the encoder for fields, or train its control. Both resume. Other flags go to `robustqa train`."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 
+from benchmarks.controls import Control, train_or_resume
 from benchmarks.fields.data import write_folders
-from robustqa.cli.main import main as robustqa
-from robustqa.meta.episodes import seed_dropout
-from robustqa.meta.learner import WRITTEN
+from robustqa.meta.features import Features
 from robustqa.tasks.fields.episodes import draw_texts
-from robustqa.training.trainer import Trainer
 
 
-class Control(Trainer):
-    """The very texts of each episode, support and query alike, through an ordinary tagger for each domain."""
-
-    def backward(self) -> float:
-        task: Any = self.learner.task
-        rng = np.random.default_rng(seed := (self.recipe.seed, self.steps_done))
-        (drawn,) = task.draw_tasks(self.tasks, 1, rng)
-        support, query = draw_texts(drawn, self.recipe.batch_size, task.options.joined_share, rng)
-        rows, total = task.rows_of([*support, *query]), 0.0
-        seed_dropout(*seed, 1)
-        for loss in self.learner.loss_shares(rows, {WRITTEN: self._trained[query[0].domain]}):
-            (loss / len(rows)).backward()
-            total += loss.item() / len(rows)
-        return total
+class FieldsControl(Control):
+    def rows_of_episode(self, task: Features[Any], rng: np.random.Generator) -> Sequence[Any]:
+        """With all their fields: a domain's tagger cannot know which ones an episode leaves out."""
+        fields: Any = self.learner.task
+        support, query = draw_texts(task, self.recipe.batch_size, fields.options.joined_share, rng)
+        return fields.rows_of([*support, *query])
 
 
 def main() -> None:
@@ -37,17 +27,10 @@ def main() -> None:
     parser.add_argument("--data-dir", type=Path, default=Path("datasets/fields"))
     parser.add_argument("--save-dir", type=Path, default=Path("save/fields"))
     options, others = parser.parse_known_args()
-    run, control = options.save_dir / f"{options.name}-01", options.name.startswith("control")
-    flags = ["--resume", run]
-    if not run.exists():
-        if not (options.save_dir / "fields_train").exists():
-            write_folders(options.data_dir, options.save_dir)
-        flags = ["--task", "fields", "--data-dir", options.save_dir, "--save-dir", options.save_dir, "--keep", "last"]
-        # The control's taggers start from a ridge fit, and its head's rate is their rate.
-        own = ["--update", "adamw", "--head-lr", 1e-3] if control else ["--head-examples", 8]
-        flags += ["--run-name", options.name, "--only-changes", *own, *others]
-    with patch("robustqa.training.adapting.fitting.Trainer", Control if control else Trainer):
-        raise SystemExit(robustqa(["train", *map(str, flags)]))
+    if not (options.save_dir / "fields_train").exists():
+        write_folders(options.data_dir, options.save_dir)
+    flags = ["--task", "fields", "--data-dir", options.save_dir, *others]
+    raise SystemExit(train_or_resume(options.name, options.save_dir, flags, FieldsControl))
 
 
 if __name__ == "__main__":

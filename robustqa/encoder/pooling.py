@@ -34,7 +34,11 @@ class WholeRow(EveryToken):
     """`kind` is the `mean` of the tokens, `cls`, their `max`, or `balanced`: the mean of a pair's two means."""
 
     kind: str | None = "mean"
-    unit: bool = False  # whether each vector is scaled to length one
+    unit: bool = False  # whether each layer's vector is scaled to length one
+    reads_middle: bool = False
+
+    def width(self, encoder_width: int) -> int:
+        return encoder_width * (1 + self.reads_middle)
 
     def vectors(self, hidden: Tensor, rows: Sequence[Row]) -> Tensor:
         return self._scaled(self._pooled(hidden, rows))
@@ -43,7 +47,8 @@ class WholeRow(EveryToken):
         return self._scaled(self._padded(hidden, mask, types))
 
     def _scaled(self, vectors: Tensor) -> Tensor:
-        return functional.normalize(vectors, dim=1) if self.unit else vectors
+        layers = vectors.unflatten(1, (1 + self.reads_middle, -1))
+        return functional.normalize(layers, dim=2).flatten(1) if self.unit else vectors
 
     def _pooled(self, hidden: Tensor, rows: Sequence[Row]) -> Tensor:
         if self.kind == "max":

@@ -17,6 +17,7 @@ class Rows:
     """LEOPARD's own: a class's row is the generator's output, pooled over that class."""
 
     ridge_scale = 4.0  # the logits over a new ridge head's predictions
+    variance_floor = 0.1  # of the mean variance: with a few vectors, a dimension can be constant by chance
 
     def ridge_targets(self, targets: Tensor) -> tuple[Tensor, Tensor]:
         """What a ridge head regresses on [vectors, outputs], and which outputs it can give [outputs]."""
@@ -25,6 +26,12 @@ class Rows:
     def emphasis(self, width: int) -> Tensor:
         """[width]: how much each dimension counts for a ridge head, once standardised."""
         return torch.ones(width)
+
+    def spread(self, vectors: Tensor) -> Tensor:
+        """[width]: what standardises the support set [vectors, width], to about unit length."""
+        variances, emphasis = vectors.var(0, correction=0), self.emphasis(vectors.shape[1]).to(vectors)
+        floored = variances + self.variance_floor * variances.mean() + 1e-12
+        return (emphasis.square().sum() * floored).sqrt() / emphasis
 
     def generator_width(self, projection_width: int) -> int:
         return projection_width + 1
@@ -42,6 +49,15 @@ class Rows:
 
     def default_head(self, heads: Sequence[Tensor]) -> Tensor:
         return merged(heads)
+
+
+class Classes(Rows):
+    """For a ridge head on one vector a text, of which there may be only two."""
+
+    ridge_scale, variance_floor = 10.0, 0.5
+
+    def ridge_targets(self, targets: Tensor) -> tuple[Tensor, Tensor]:
+        return (targets > 0).to(targets), (targets > 0).any(0)
 
 
 class Prototypes(Rows):

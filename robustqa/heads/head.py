@@ -11,6 +11,7 @@ from robustqa.heads.settings import HeadSettings
 # Runs a module on [vectors, width], in whatever precision the caller wants.
 Runner = Callable[[nn.Module, Tensor], Tensor]
 HEAD_GROUP = "head"
+NAMES = 2  # as a target: the vector is no example, but the output's own name
 
 
 class Support(NamedTuple):

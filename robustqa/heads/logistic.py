@@ -1,10 +1,16 @@
-"""Logistic regression as a start for a plain layer."""
+"""Logistic regression as a start for a plain layer, or with a prior of its own."""
 
 import warnings
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
+
+from robustqa.heads.calibrating import most_probable
+
+MULTI_LABEL_BIAS = -3.5
+_DEVIATION, _STEPS = 5.0, 25
 
 
 @torch.no_grad()
@@ -34,3 +40,29 @@ def fit_logistic_each(layer: nn.Linear, vectors: Tensor, members: Tensor) -> Non
         else:
             fit_logistic(pair, vectors, own.long().tolist())
             layer.weight[output], layer.bias[output] = 2 * pair.weight[1], 2 * pair.bias[1]
+
+
+def logistic_by_folds(
+    vectors: Tensor, members: Tensor, prior: Tensor, folds: Tensor, multi_label: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Weights [width, outputs] that stay near `prior`, biases, and each vector's logits from the other folds.
+
+    `vectors` [rows, width] are standardised, and `folds` [rows] count from 0. All the fits are made at once.
+    """
+    mean, fits, (width, outputs) = vectors.mean(0), int(folds.max()) + 2, prior.shape
+    inputs = functional.pad(vectors - mean, (0, 1), value=1.0)
+    start = functional.pad(prior, (0, 0, 0, 1), value=MULTI_LABEL_BIAS * multi_label)
+    taught = (folds[:, None] != torch.arange(fits))[..., None]  # the last fit has every row
+
+    def weights(numbers: Tensor) -> Tensor:
+        return start[:, None] + _DEVIATION * numbers.view(width + 1, fits, outputs)
+
+    def loss(numbers: Tensor) -> Tensor:
+        logits = torch.tensordot(inputs, weights(numbers), 1)
+        if multi_label:
+            return ((functional.softplus(logits) - members[:, None] * logits) * taught).sum()
+        return -(logits.log_softmax(2) * members[:, None] * taught).sum()
+
+    best = weights(most_probable(loss, (width + 1) * fits * outputs, _STEPS)[1])
+    left_out = torch.tensordot(inputs, best, 1)[torch.arange(len(folds)), folds]
+    return best[:-1, -1], best[-1, -1] - mean @ best[:-1, -1], left_out

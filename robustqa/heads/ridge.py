@@ -7,8 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from robustqa.heads.forms import Rows, without_absent
-from robustqa.heads.head import Head, Output, Runner, Support
+from robustqa.heads.head import NAMES, Head, Output, Runner, Support
 from robustqa.heads.settings import HeadSettings
+
+_NAMES_TRUST = 0.3  # the precision of the prior on the names' weight, whose mean is 1
 
 
 class Ridge:
@@ -52,8 +54,22 @@ class Ridge:
         return predictions
 
 
+def names_prior(vectors: Tensor, targets: Tensor, names: Tensor) -> Tensor:
+    """[width, outputs], from `names` [outputs, width], in which an output with no name is zero.
+
+    Their weight is by generalised least squares of the targets on their scores: near zero where the two disagree.
+    """
+    present = names.any(1)
+    prior = (names - names.sum(0) / present.sum().clamp(min=1)).T * present
+    scores = (vectors - vectors.mean(0)) @ prior
+    fit = Ridge(vectors, scores, 1.0)
+    unexplained = scores - vectors @ fit.weights - fit.bias
+    weight = ((unexplained * targets).sum() + _NAMES_TRUST) / ((unexplained * scores).sum() + _NAMES_TRUST)
+    return prior * weight.clamp(min=0)
+
+
 class RidgeHead(Head):
-    """Learns only a penalty and a temperature. A trained plain layer is the prior."""
+    """Learns only a penalty and a temperature. The outputs' names are the prior, or else a trained plain layer."""
 
     name = "ridge"
 
@@ -69,14 +85,13 @@ class RidgeHead(Head):
     def alternatives(self, support: Iterable[Support], run: Runner = nn.Module.__call__) -> Iterator[Tensor]:
         """[outputs, width + 1], for three penalties. The support set standardises the vectors, to unit length."""
         vectors, targets = (torch.cat(parts) for parts in zip(*support, strict=True))
-        vectors, targets = vectors[targets.any(1)], targets[targets.any(1)]
-        targets, present = self.form.ridge_targets(targets)
-        variances = vectors.var(0, correction=0)
-        emphasis = self.form.emphasis(vectors.shape[1]).to(vectors)
-        # With a few vectors, a dimension can be constant by chance.
-        spread = ((emphasis.square().sum() * (variances + 0.1 * variances.mean() + 1e-12)).sqrt() / emphasis)[:, None]
-        scale = self.log_scale.exp()
+        named = targets == NAMES
+        names, examples = named.T.to(vectors) @ vectors, targets.any(1) & ~named.any(1)
+        vectors, (targets, present) = vectors[examples], self.form.ridge_targets(targets[examples])
+        spread, scale = self.form.spread(vectors)[:, None], self.log_scale.exp()
         prior = None if self.linear is None else self.linear.weight.T * spread / scale
+        if named.any():
+            prior = names_prior(vectors / spread.T, targets, names / spread.T)
         fit = Ridge(vectors / spread.T, targets, self.log_penalty.exp(), prior)
         for factor in (1, 0.25, 4):
             fit = fit if factor == 1 else fit.solve(factor * self.log_penalty.exp())

@@ -1,4 +1,4 @@
-"""The tasks that meta-training makes from labelled datasets: pairs of classes, and association tasks."""
+"""The tasks that meta-training makes from labelled datasets: pairs of classes, association tasks, and small sheets."""
 
 from dataclasses import replace
 from itertools import combinations
@@ -7,11 +7,12 @@ import numpy as np
 
 from robustqa.errors import InputError
 from robustqa.meta.episodes import draw_tasks
-from robustqa.meta.features import SAMPLED_ROWS, Features, Tasks, pool
+from robustqa.meta.features import NO_CLASS, SAMPLED_ROWS, Features, Tasks, pool
 from robustqa.tasks.classification.rows import TextRow
 
 # Two samples of one corpus, which nothing in the text tells apart.
 _TWINS = frozenset({"mnli", "mnli_mismatched"})
+_MOST_CLASSES, _FEWEST_ASKED = 10, 2
 
 
 def class_pair_task(datasets: Tasks, rng: np.random.Generator) -> Features[TextRow]:
@@ -39,6 +40,24 @@ def association_task(datasets: Tasks, count: int, rng: np.random.Generator) -> F
     size = min(SAMPLED_ROWS // count, *(len(datasets[name]) for name in chosen))
     samples = (datasets[name].select(rng.choice(len(datasets[name]), size, replace=False)) for name in chosen)
     return pool([_relabelled(sample, label) for label, sample in enumerate(samples)])
+
+
+def draw_sheet(task: Features[TextRow], size: int, rng: np.random.Generator) -> tuple[list[TextRow], list[TextRow]]:
+    """A support set of some classes, more often small than large, and a query set: about `size` distinct texts."""
+    classes = [rows for label, rows in task.members.items() if label != NO_CLASS]
+    count = min(len(classes), int(rng.integers(2, max(2, min(_MOST_CLASSES, size // (1 + _FEWEST_ASKED))) + 1)))
+    each, support, query = max(size // count, 2), [], []
+    shots, seen = round(max(each - _FEWEST_ASKED, 1) ** rng.random()), set[int]()
+    for rows in (classes[at] for at in rng.choice(len(classes), count, replace=False)):
+        drawn = {int(task.groups[row]): row for row in rng.choice(rows, min(each, len(rows)), replace=False)}
+        fresh = task.rows(row for group, row in drawn.items() if group not in seen)
+        seen.update(drawn)
+        edge = max(1, min(shots, len(fresh) - 1))
+        support += fresh[:edge]
+        query += fresh[edge:]
+    if not query:
+        raise InputError("episodes need classes with two or more examples; try --update adamw")
+    return support, query
 
 
 def _relabelled(features: Features[TextRow], label: int) -> Features[TextRow]:

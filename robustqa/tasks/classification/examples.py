@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from robustqa.data import Example, fingerprint
@@ -48,3 +48,13 @@ def spelling(label: Label) -> str:
 def described(classes: Iterable[str] | None) -> dict[Label, str]:
     """From items that are each "name" or "name: description"."""
     return {name.strip(): text.strip() for name, _, text in (item.partition(": ") for item in classes or ())}
+
+
+def name_texts(labels: Sequence[Label], descriptions: Mapping[Label, str] = {}) -> list[TextExample]:
+    """A text that stands for each label. Codes such as c1, c2 and c3 say nothing, and give none."""
+    words = {label: re.sub(r"(?<=[a-z])(?=[A-Z])|[_\s]+", " ", str(label)).strip() for label in labels}
+    texts = [f"{words[own]}: {descriptions[own]}" if descriptions.get(own) else words[own] for own in labels]
+    stems = {re.sub(r"[\d\W]", "", text) for text in texts}
+    if len(stems) == 1 or max(map(len, stems)) < 2:
+        return []
+    return [TextExample("", f"This is about {text}.", label=label) for label, text in zip(labels, texts, strict=True)]

@@ -26,6 +26,7 @@ class TextRow(Row):
 
     label: int
     others: tuple[int, ...] = ()
+    is_name: bool = False  # of its label, and no example of it
 
 
 class RowMaker:

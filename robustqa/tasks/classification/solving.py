@@ -1,7 +1,6 @@
-"""A classifier in closed form: ridge regression on frozen text vectors, with the labels' names as its prior."""
+"""Fitting a classifier with no gradient step on the encoder: each text is read once, and then remembered."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,24 +8,18 @@ from typing import cast
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 from tqdm import tqdm
 
 from robustqa.errors import InputError
-from robustqa.heads.calibrating import most_probable
 from robustqa.heads.head import Head
-from robustqa.heads.ridge import Ridge
 from robustqa.meta.learner import Learner
-from robustqa.tasks.classification.examples import Label, TextExample, spelling
+from robustqa.tasks.classification.examples import Label, TextExample, name_texts, spelling
 from robustqa.tasks.classification.memory import Memory, in_scope_threshold
+from robustqa.tasks.classification.output_layer import fit_layer
 from robustqa.tasks.classification.rows import TextRow, over_windows
 from robustqa.tasks.classification.task import Choice, ClassificationTask
 
-_PENALTIES, _NATS_TO_SWITCH = (1.0, 0.25, 4.0), 2.0
-_NAMES_TRUST = 0.3  # the precision of the prior on the names' weight, whose mean is 1
-_BALANCE = 0.25  # a class's targets grow with this power of its rarity
-_SCALE, _SCALE_DEVIATION, _MULTI_LABEL_BIAS = 7.0, 0.7, -3.5
-_MISLABELLED_ODDS, _TEXTS_AT_ONCE, _MOST_CALIBRATED = 5.0, 512, 5000
+_MISLABELLED_ODDS, _TEXTS_AT_ONCE = 5.0, 512
 
 
 @torch.no_grad()
@@ -47,7 +40,7 @@ def solve_labels(
     places = {label: place for place, label in enumerate(task.labels)}
     for row, example in enumerate(examples):
         members[row, [places[label] for label in example.labels]] = 1
-    prior, folds = (names - names.mean(0)).T, _folds(examples, task.multi_label)
+    folds = _folds(examples, task.multi_label)
     # A class that a row's fold takes away whole cannot be predicted for it.
     sizes = Counter(str(label) for label, _ in {(label, each.group) for each in examples for label in each.labels})
     scored = [row for row, each in enumerate(examples) if task.multi_label or sizes[str(each.label)] > 1]
@@ -55,7 +48,7 @@ def solve_labels(
     # Among classes that have examples, one that has none gets its name as an example.
     bare = (~members.any(0) & names.any(1) & bool(examples)).nonzero().flatten()
     support = torch.cat([vectors, names[bare]]), torch.cat([members, torch.eye(len(names))[bare]])
-    weights, bias, left_out = _fit(*support, prior, torch.cat([folds, -1 - bare]), scored, task.multi_label)
+    weights, bias, left_out = fit_layer(*support, names, torch.cat([folds, -1 - bare]), scored, task.multi_label)
     learner.use_head(Head())
     layer = learner.add_plain_head()
     layer.weight.copy_(weights.T)
@@ -113,17 +106,10 @@ def _vectors_remembered_or_new(learner: Learner, examples: Sequence[TextExample]
 
 
 def _name_vectors(learner: Learner, described: Mapping[Label, str]) -> Tensor:
-    """[labels, width]. Codes such as c1, c2 and c3 say nothing, and get zeros."""
+    """[labels, width], and zeros where the names say nothing."""
     labels = cast(ClassificationTask, learner.task).labels
-    words = [re.sub(r"(?<=[a-z])(?=[A-Z])|[_\s]+", " ", str(label)).strip() for label in labels]
-    texts = [
-        f"{name}: {described[label]}" if described.get(label) else name
-        for label, name in zip(labels, words, strict=True)
-    ]
-    stems = {re.sub(r"[\d\W]", "", text) for text in texts}
-    if len(stems) == 1 or max(map(len, stems)) < 2:
-        return torch.zeros(len(labels), learner.width)
-    return text_vectors(learner, [TextExample("", f"This is about {text}.") for text in texts])
+    texts = name_texts(labels, described)
+    return text_vectors(learner, texts) if texts else torch.zeros(len(labels), learner.width)
 
 
 def _folds(examples: Sequence[TextExample], multi_label: bool) -> Tensor:
@@ -136,51 +122,6 @@ def _folds(examples: Sequence[TextExample], multi_label: bool) -> Tensor:
             folds[example.group] = dealt[stratum]
             dealt[stratum] += 1
     return torch.tensor([folds[example.group] for example in examples], dtype=torch.long)
-
-
-def _fit(
-    vectors: Tensor, members: Tensor, prior: Tensor, folds: Tensor, scored: list[int], multi_label: bool
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Calibrated weights [width, labels] and biases, and the logits [scored, labels] of rows that were left out."""
-    if not len(vectors):
-        return 3 * _SCALE * prior, torch.zeros(prior.shape[1]), members
-    counts = members.sum(0).clamp(min=1)
-    targets = members * (counts.mean() / counts) ** _BALANCE
-    prior = prior * _names_weight(vectors, targets, prior)
-    fit, best = Ridge(vectors, targets, _PENALTIES[0], prior), None
-    some = torch.randperm(len(scored), generator=torch.Generator().manual_seed(0))[:_MOST_CALIBRATED]
-    for number, penalty in enumerate(_PENALTIES if scored else _PENALTIES[:1]):
-        left_out = fit.solve(penalty).leave_one_out(folds)[scored] if scored else members[:0]
-        loss, scale, shift = _calibrate(left_out[some], members[scored][some], multi_label)
-        loss += _NATS_TO_SWITCH * bool(number)
-        if best is None or loss < best[0]:
-            best = loss, (scale * fit.weights, scale * fit.bias + shift, scale * left_out + shift)
-    assert best
-    return best[1]
-
-
-def _names_weight(vectors: Tensor, targets: Tensor, prior: Tensor) -> float:
-    """Generalised least squares of the targets on the names' scores: near zero where names and rows disagree."""
-    scores = (vectors - vectors.mean(0)) @ prior
-    fit = Ridge(vectors, scores, _PENALTIES[0])
-    unexplained = scores - vectors @ fit.weights - fit.bias
-    return max(0, float(((unexplained * targets).sum() + _NAMES_TRUST) / ((unexplained * scores).sum() + _NAMES_TRUST)))
-
-
-def _calibrate(scores: Tensor, members: Tensor, multi_label: bool) -> tuple[float, float, float]:
-    """The loss that is left, and the scale and shift that turn a ridge's scores into logits."""
-
-    def parts(numbers: Tensor) -> tuple[Tensor, Tensor]:
-        return (math.log(_SCALE) + _SCALE_DEVIATION * numbers[0]).exp(), (_MULTI_LABEL_BIAS + numbers[1]) * multi_label
-
-    def loss(numbers: Tensor) -> Tensor:
-        scale, shift = parts(numbers)
-        entropy = functional.binary_cross_entropy_with_logits if multi_label else functional.cross_entropy
-        return entropy(scale * scores + shift, members, reduction="sum")
-
-    left, best = most_probable(loss, 2, 20)
-    scale, shift = map(float, parts(best))
-    return left, scale, shift
 
 
 def _threshold(logits: Tensor, members: Tensor) -> float:

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, compress
 from typing import Any, cast
 
@@ -15,13 +15,14 @@ from transformers import PreTrainedTokenizerBase
 
 from robustqa.data import Case, validated
 from robustqa.encoder.pooling import WholeRow
-from robustqa.heads.forms import ABSENT, Prototypes, Rows
-from robustqa.heads.head import Output
+from robustqa.heads.forms import ABSENT, Classes, Prototypes, Rows
+from robustqa.heads.head import NAMES, Output
 from robustqa.heads.logistic import fit_logistic, fit_logistic_each
+from robustqa.meta.episodes import Episode
 from robustqa.meta.features import NO_CLASS, Features, Tasks
 from robustqa.meta.task import Prediction, RowsAndLogits, Task
-from robustqa.tasks.classification.episodes import association_task, class_pair_task
-from robustqa.tasks.classification.examples import Label, TextExample, spelling
+from robustqa.tasks.classification.episodes import association_task, class_pair_task, draw_sheet
+from robustqa.tasks.classification.examples import Label, TextExample, name_texts, spelling
 from robustqa.tasks.classification.memory import Memory
 from robustqa.tasks.classification.rows import RowMaker, TextRow, over_windows
 from robustqa.tasks.classification.sentence_models import sentence_options
@@ -31,6 +32,7 @@ from robustqa.tasks.classification.triplet import triplet_loss
 log = logging.getLogger(__name__)
 
 _UNSAID = {"text_vector": "balanced", "triplet_weight": 0.0, "head_form": "rows", "prompt": ""}
+_NAMELESS_SHARE = 0.15  # of episodes
 
 
 @dataclass(frozen=True)
@@ -59,13 +61,15 @@ class ClassificationTask(Task):
         self.multi_label = bool(given.pop("multi_label", False))
         self.threshold = validated(given.pop("threshold", 0.5), float, "threshold")
         self.memory = validated(given.pop("memory"), Memory, "memory") if "memory" in given else None
+        middle = given.pop("middle_layer", given.get("solver") == "ridge" and not labels)
         self.labels: tuple[Label, ...] = tuple(labels)
         self.tokenizer, self.options = tokenizer, validated(given, ClassificationOptions, "")
         self.max_length = self.options.length_within(model_max_length, MAX_LENGTH)
         self.solves = self.options.solver == "ridge"
-        self.pooling = WholeRow(self.options.text_vector, unit=self.solves)
+        self.pooling = WholeRow(self.options.text_vector, self.solves, bool(middle))
+        self.usual_head = "ridge" if self.solves else "leopard"
         self.couples_rows = bool(self.options.triplet_weight)
-        self.form = Prototypes() if self.options.head_form == "prototypes" else Rows()
+        self.form = Prototypes() if self.options.head_form == "prototypes" else Classes() if self.solves else Rows()
         self._row_maker = RowMaker(tokenizer, self.max_length, self.options.prompt or "", self.solves)
 
     @classmethod
@@ -78,6 +82,7 @@ class ClassificationTask(Task):
             options
             | {"max_length": self.max_length, "labels": list(self.labels)}
             | ({"multi_label": True} if self.multi_label else {})
+            | ({"middle_layer": True} if self.pooling.reads_middle else {})
             | ({"solver": "ridge", "threshold": self.threshold} if self.solves else {})
             | ({"memory": self.memory.model_dump()} if self.memory else {})
         )
@@ -120,6 +125,8 @@ class ClassificationTask(Task):
         return Features(rows.__getitem__, owners, groups[owners], np.array([row.label for row in rows], dtype=int))
 
     def draw_tasks(self, datasets: Tasks, count: int, rng: np.random.Generator) -> list[Features[TextRow]]:
+        if self.solves:
+            return super().draw_tasks(datasets, count, rng)
         return [
             association_task(datasets, self.options.association_datasets, rng)
             if rng.random() < self.options.association_share
@@ -127,10 +134,20 @@ class ClassificationTask(Task):
             for _ in range(count)
         ]
 
+    def episode(self, task: Features[TextRow], batch_size: int, inner_steps: int, rng: np.random.Generator) -> Episode:
+        """For the solver, a small sheet as a user would bring it, with its labels' names."""
+        if not self.solves:
+            return super().episode(task, batch_size, inner_steps, rng)
+        support, query = draw_sheet(task, batch_size, rng)
+        named = name_texts([self.labels[at] for at in sorted({row.label for row in support})])
+        names = self._row_maker.rows(named, self._classes(named)) if rng.random() >= _NAMELESS_SHARE else ()
+        first = [*support, *(replace(rows[0], is_name=True) for rows in names)]
+        return Episode([*first], [[*support]] * inner_steps, [*query])
+
     def targets(self, rows: Sequence[TextRow]) -> Tensor:
         targets = -torch.ones(len(rows), max(len(self.labels), self.options.association_datasets))
         for target, row in zip(targets, rows, strict=True):
-            target[[label for label in (row.label, *row.others) if label != NO_CLASS]] = 1
+            target[[label for label in (row.label, *row.others) if label != NO_CLASS]] = NAMES if row.is_name else 1
         return targets
 
     def start_plain_head(self, layer: nn.Linear, encode: Callable[[], tuple[Tensor, Sequence[TextRow]]]) -> None:

@@ -1,0 +1,1 @@
+"""The default classifier: its meta-training, and its scores against its references."""
