@@ -2,6 +2,7 @@
 
 import argparse
 import multiprocessing
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -75,6 +76,22 @@ def fresh_process() -> ProcessPoolExecutor:
 def in_fresh_process(function: Callable[..., Any], *arguments: Any) -> Any:
     with fresh_process() as process:
         return process.submit(function, *arguments).result()
+
+
+_COMMAND = """
+import pathlib, sys
+from robustqa.cli.main import main
+code = main()
+print(pathlib.Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+sys.exit(code)
+"""
+
+
+def whole_command(*arguments: object) -> dict[str, float]:
+    """From a cold start, on Linux."""
+    command = [sys.executable, "-c", _COMMAND, *map(str, arguments)]
+    seconds, output = timed(subprocess.check_output, command)
+    return {"seconds": round(seconds, 1), "peak_gb": round(int(output.split()[-1]) * 1024 / 1e9, 2)}
 
 
 _resident: dict[str, Callable[..., Any]] = {}

@@ -11,8 +11,8 @@ import torch
 from transformers import AutoModelForQuestionAnswering
 
 from robustqa.encoder.pretrained import quiet_transformers
+from robustqa.runtime.qa.windows import Window
 from robustqa.tasks.qa.spec import MAX_LENGTH
-from robustqa.tasks.qa.windows import Window
 
 BATCH_SIZE = 16
 

@@ -17,10 +17,10 @@ from robustqa.encoder.hardware import Hardware
 from robustqa.encoder.kernels import OneDnnLinear
 from robustqa.meta.features import Features
 from robustqa.meta.inference import logits_by_example
+from robustqa.runtime.qa.windows import Window
 from robustqa.tasks.qa.examples import QAExample
 from robustqa.tasks.qa.spec import IN_DOMAIN, OUT_OF_DOMAIN
 from robustqa.tasks.qa.task import QATask
-from robustqa.tasks.qa.windows import Window
 from robustqa.training.checkpoint import load_learner
 from robustqa.training.settings import Recipe
 from robustqa.training.trainer import Trainer

@@ -11,6 +11,12 @@ from pathlib import Path
 from pydantic import ValidationError
 
 Location = tuple[int | str, ...]
+_DISTRIBUTIONS = {
+    "bs4": "beautifulsoup4",
+    "docx": "python-docx",
+    "markdown_it": "markdown-it-py",
+    "Stemmer": "PyStemmer",
+}
 
 
 class InputError(ValueError):
@@ -46,7 +52,7 @@ def describe(error: ValidationError, name_place: Callable[[Location], str] = jso
 
 def missing_extra(*packages: str) -> str:
     """What to do about optional packages that are not installed, or nothing."""
-    missing = " ".join(name for name in packages if not find_spec(name))
+    missing = " ".join(_DISTRIBUTIONS.get(name, name) for name in packages if not find_spec(name))
     return missing and f"this needs `pip install {missing}`"
 
 

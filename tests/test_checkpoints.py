@@ -32,7 +32,7 @@ FORMAT_3 = ROOT / "tests" / "formats" / "run-3"
 
 def test_a_run_of_format_1_still_opens_with_the_same_scores(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "robustqa.tasks.qa.decoding.splits_word", lambda *_: False
+        "robustqa.runtime.qa.decoding.splits_word", lambda *_: False
     )  # its scores let a span split a word
     flags = ["--data-dir", SAMPLE, "--eval-split", "val", "--eval-datasets", TARGETS, "--precision", "fp32", "--json"]
     result = cli("evaluate", "--model", FORMAT_1, "--save-dir", tmp_path, *flags)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robustqa.tasks.qa.decoding import best_spans
+from robustqa.runtime.qa.decoding import best_spans
 from robustqa.tasks.qa.metrics import exact_match, f1
 from robustqa.tasks.qa.squad_metric import SquadMetric
 from tests.test_windows import cut

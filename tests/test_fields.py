@@ -17,16 +17,17 @@ from transformers import AutoModel
 
 import robustqa
 from benchmarks.fields import __main__ as benchmark
-from benchmarks.fields.training import Control
+from benchmarks.fields.training import FieldsControl as Control
 from robustqa import Extractor, InputError, Span
 from robustqa.api.settings import AdaptSettings
 from robustqa.data.files.workbooks import UNSURE_COLOUR
+from robustqa.runtime.fields.decoding import _likely_spans
+from robustqa.runtime.fields.tags import ALONE, FIRST, LAST, UNKNOWN, chain
+from robustqa.runtime.fields.windows import Windower
 from robustqa.tasks.fields import fitting
-from robustqa.tasks.fields.decoding import _likely_spans
 from robustqa.tasks.fields.examples import FieldExample
-from robustqa.tasks.fields.rows import RowMaker
 from robustqa.tasks.fields.spec import FIELDS, SHIPPED_MODEL
-from robustqa.tasks.fields.tags import ALONE, FIRST, LAST, UNKNOWN, chain, chain_losses
+from robustqa.tasks.fields.tags import chain_losses
 from robustqa.training.trainer import Trainer
 from tests.tiny import ROOT, byte_pairs, history, save_tiny_model, word_pieces, write_csv
 
@@ -101,7 +102,7 @@ def test_the_loss_sums_over_unknown_tags_whatever_else_is_in_the_batch():
 def test_each_word_is_in_one_window_with_its_own_tokens(tokenizer):
     for length in range(1, 90, 7):
         words = random.Random(length).choices([*FILLER, "river", "42"], k=length)
-        (rows,) = RowMaker(tokenizer(), 24).rows([FieldExample("0", " ".join(words))], [[]])
+        (rows,) = Windower(tokenizer(), 24).cut([" ".join(words)])
         read = [tokenizer().decode(row.input_ids[slice(*own)]).strip() for row in rows for own in row.pieces]
         assert read == words and max(map(len, rows)) <= 24
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from robustqa import Reader
 from robustqa.heads.head import Output
-from robustqa.tasks.qa.decoding import best_spans, best_threshold
+from robustqa.runtime.qa.decoding import best_spans, best_threshold
 from robustqa.tasks.qa.download import write_squad
 from robustqa.tasks.qa.examples import Answer, QAExample
 from robustqa.tasks.qa.metrics import exact_match, f1

@@ -14,7 +14,7 @@ from robustqa.api.jobs.benchmark import BenchmarkSettings
 from robustqa.api.recipes import resolve
 from robustqa.api.settings import AdaptSettings
 from robustqa.data import Layout
-from robustqa.tasks.classification.solving import _names_weight
+from robustqa.heads.ridge import names_prior
 from robustqa.tasks.classification.spec import CLASSIFICATION, SENTENCE_ENCODER
 from robustqa.tasks.spec import ENCODER
 from tests.tiny import TOPICS, labelled_texts, write_csv
@@ -46,12 +46,13 @@ def test_only_a_caller_who_names_no_recipe_gets_the_solver(kind, flags, model, s
 def test_names_count_as_far_as_the_rows_bear_them_out():
     torch.manual_seed(0)
     names, targets = torch.eye(32)[:4], torch.eye(4).repeat(8, 1)
-    vectors, prior = 0.5 * targets @ names + 0.15 * torch.randn(32, 32), (names - names.mean(0)).T
-    assert _names_weight(vectors, targets, prior) > 1 and _names_weight(vectors, targets, prior.roll(1, 1)) == 0
+    vectors = 0.5 * targets @ names + 0.15 * torch.randn(32, 32)
+    assert names_prior(vectors, targets, names).norm() > (names - names.mean(0)).norm()
+    assert not names_prior(vectors, targets, names.roll(1, 0)).any()
 
 
 def test_probabilities_are_as_sure_as_the_labels_allow(classifier):
-    (texts, labels), (others, truth) = labelled_texts(60, 0, CODES), labelled_texts(100, 1, CODES)
+    (texts, labels), (others, truth) = labelled_texts(150, 0, CODES), labelled_texts(100, 1, CODES)
     rng = np.random.default_rng(0)
     for noise in (0, 0.5):
         noisy, scored = (

@@ -11,12 +11,13 @@ from torch.func import functional_call
 from robustqa import Reader
 from robustqa.api.jobs.finetune import FinetuneSettings
 from robustqa.api.recipes import resolve
-from robustqa.tasks.qa.decoding import Span
+from robustqa.runtime.qa.answering import CANDIDATES, restyled
+from robustqa.runtime.qa.traits import TRAITS, traits
+from robustqa.runtime.spans import Span
 from robustqa.tasks.qa.examples import Answer, QAExample
 from robustqa.tasks.qa.spec import SQUAD_MODEL, STRONG_READER
-from robustqa.tasks.qa.style import CANDIDATES, Candidates, StylePrior, restyled
+from robustqa.tasks.qa.style import Candidates, StylePrior
 from robustqa.tasks.qa.task import QATask
-from robustqa.tasks.qa.traits import TRAITS, traits
 from robustqa.training.adapting.holdout import try_adapting
 from robustqa.training.settings import Recipe
 from tests.test_checkpoints import FORMAT_3

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from robustqa.runtime.qa.windows import NO_ANSWER, Windower
 from robustqa.tasks.qa.examples import Answer, QAExample
 from robustqa.tasks.qa.features import cache_folder, cached_features, features_in_memory
-from robustqa.tasks.qa.windows import NO_ANSWER, Windower
 from tests.tiny import byte_pairs, sample, word_pieces
 
 WORDS = st.sampled_from(["the", "river", "Ghent", "naïve", "1874", "北京", "🙂", "[SEP]", "</s>", "it's", "İz"])

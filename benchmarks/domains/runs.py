@@ -9,8 +9,9 @@ from benchmarks.domains.bench import Bench, Stage
 from benchmarks.domains.data import Domain, in_domain, wrong_domain
 from benchmarks.domains.systems import System
 from robustqa.api.recipes import FEW_EXAMPLES
+from robustqa.runtime.qa.answering import Style
 from robustqa.tasks.qa.spec import ALL_LAYERS
-from robustqa.tasks.qa.style import Style, StylePrior
+from robustqa.tasks.qa.style import StylePrior
 from robustqa.tasks.spec import TOP_TWO_LAYERS
 from robustqa.training.settings import Recipe
 

@@ -9,7 +9,7 @@ from benchmarks.domains.scores import Run, ScoreFile
 from benchmarks.domains.systems import System
 from robustqa.reports.intervals import gain_text, macro_mean_with_interval
 from robustqa.reports.tables import table
-from robustqa.tasks.qa.decoding import Floats
+from robustqa.runtime.rows import Floats
 
 
 def f1_table(

@@ -13,7 +13,8 @@ from robustqa.api import for_model, resolve
 from robustqa.api.model import adapt
 from robustqa.api.settings import AdaptSettings
 from robustqa.data import Span
-from robustqa.tasks.fields.examples import FieldExample, value_key
+from robustqa.runtime.fields.words import value_key
+from robustqa.tasks.fields.examples import FieldExample
 from robustqa.tasks.fields.metrics import Counts, count, scores_of
 
 Values = Sequence[dict[str, list[Span]]]

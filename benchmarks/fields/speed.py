@@ -3,29 +3,14 @@
 import argparse
 import csv
 import json
-import sys
 import tempfile
 from pathlib import Path
 from statistics import median
 
-from benchmarks.harness import in_fresh_process, peak_memory_gb, save_results, timed
+from benchmarks.harness import in_fresh_process, save_results, timed, whole_command
 from robustqa import Extractor
-from robustqa.cli.main import main as robustqa
 from robustqa.cli.processes import tune_process_memory
 from robustqa.tasks.fields.examples import FieldExample
-
-
-def _command(*arguments: object) -> float:
-    sys.stdout = sys.stderr
-    if robustqa(list(map(str, arguments))):
-        raise RuntimeError(f"robustqa {arguments[0]} failed")
-    return round(peak_memory_gb(), 2)
-
-
-def _whole(*arguments: object) -> dict[str, float]:
-    """From a cold start, in which this benchmark's own imports count."""
-    seconds, peak = timed(in_fresh_process, _command, *arguments)
-    return {"seconds": round(seconds, 1), "peak_gb": peak}
 
 
 def _loaded(rows: list[dict[str, str]]) -> dict[str, float]:
@@ -56,11 +41,13 @@ def main() -> None:
                 csv.writer(file).writerows([rows[0].keys(), *(row.values() for row in (rows * 10)[:count])])
             return path
 
-        results["finetune 16 rows"] = _whole("finetune", saved(16), "--save-dir", scratch)
+        results["finetune 16 rows"] = whole_command("finetune", saved(16), "--save-dir", scratch)
         for count in (300, 3000):
             flags = "--model", Path(scratch, "16-01"), "--output", Path(scratch, "filled.xlsx")
-            results[f"predict {count} rows"] = _whole("predict", saved(count), *flags)
-        results["finetune 64 contracts"] = _whole("finetune", sheets / "contracts_train.csv", "--save-dir", scratch)
+            results[f"predict {count} rows"] = whole_command("predict", saved(count), *flags)
+        results["finetune 64 contracts"] = whole_command(
+            "finetune", sheets / "contracts_train.csv", "--save-dir", scratch
+        )
     save_results(Path(__file__).parents[1] / "results" / "fields_speed.json", "auto", results)
     print(json.dumps(results, indent=1))
 

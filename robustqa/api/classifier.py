@@ -93,7 +93,7 @@ class Classifier(Model, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any = None, *, texts: Any = None) -> NDArray[np.float64]:
         """[texts, classes], in the order of `classes_`."""
-        chances = [self._task.probabilities(*output).numpy() for _, output in self._outputs(_either(X, texts))]
+        chances = [self._task.probabilities(*output) for _, output in self._outputs(_either(X, texts))]
         return np.array(chances).reshape(-1, len(self.classes_))
 
     def predict(self, X: Any = None, *, texts: Any = None) -> Any:

@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from typing import Any, Self, cast
 
 from robustqa.api import for_model, load_model, recipe_of, resolve
-from robustqa.api.jobs.predict import outputs_of
 from robustqa.api.model import Model, adapt
+from robustqa.api.predictors import Loaded, outputs_of
 from robustqa.api.settings import AdaptSettings
 from robustqa.data import Layout, Span
 from robustqa.errors import InputError
 from robustqa.meta.learner import Learner
 from robustqa.reports.fields import FieldsVerdict
-from robustqa.tasks.fields.decoding import Filled
+from robustqa.runtime.fields.decoding import Filled
 from robustqa.tasks.fields.reading import PYTHON_TEXT, read_sheet, sheet_of, texts_in
 from robustqa.tasks.fields.spec import FIELDS
 from robustqa.tasks.fields.task import FieldsTask
@@ -80,4 +80,6 @@ class Extractor(Model):
 
     def _filled(self, texts: Any) -> Iterable[Filled]:
         examples = list(texts_in(sheet_of(texts), Layout(text_column=PYTHON_TEXT)))
-        return (self._task.predict(each, *own) for each, own in outputs_of(self._learner, examples, len(examples)))
+        return (
+            self._task.predict(each, *own) for each, own in outputs_of(Loaded(self._learner), examples, len(examples))
+        )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from robustqa.data import Record, Table
 from robustqa.data.files.workbooks import Unsure
 from robustqa.data.tables.filling import write_filled
-from robustqa.tasks.fields.decoding import Filled, cell_text
+from robustqa.runtime.fields.decoding import Filled, cell_text
 from robustqa.tasks.fields.examples import FieldExample
 
 SURE, LISTED, _TEXT_SHOWN = 0.8, 16, 300

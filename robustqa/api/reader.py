@@ -13,7 +13,8 @@ from robustqa.errors import InputError
 from robustqa.meta.inference import logits_by_example
 from robustqa.meta.learner import Learner
 from robustqa.reports.verdict import Verdict
-from robustqa.tasks.qa.decoding import NO_SPAN, Span
+from robustqa.runtime.qa.decoding import NO_SPAN
+from robustqa.runtime.spans import Span
 from robustqa.tasks.qa.spec import QA
 from robustqa.tasks.qa.task import QATask
 

@@ -39,10 +39,10 @@ def _call(name: str = "", *arguments: str) -> object:
     fields = dict(kind.model_fields)
     if name == "evaluate":
         fields |= {name: TrainSettings.model_fields[name] for name in STARTER_FLAGS}
-    flags = parse(fields, arguments, null=None if name == "predict" else "null")  # to `predict`, a word like any other
+    flags = parse(fields, arguments, null=None if name in ("predict", "ask") else "null")  # to them, a word
     if {"help", "help_all"} & flags.keys():
         return command_help(name, "help_all" in flags)
     shares_work = name in ("train", "evaluate", "experiment") or (name == "finetune" and "file" not in flags)
     with as_process(shares_work) as leads:
         result = function(**flags, stream=sys.stdout) if name == "predict" else function(**flags)
-    return result if leads else None
+    return (str(result) if name == "ask" else result) if leads else None  # no answers, too, are a reply

@@ -8,7 +8,7 @@ from pydantic.fields import FieldInfo
 
 from robustqa.errors import InputError
 
-POSITIONAL = {"file": "FILE", "runs": "RUN..."}
+POSITIONAL = {"file": "FILE", "runs": "RUN...", "run": "RUN", "query": "QUESTION", "paths": "PATH..."}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -46,6 +46,6 @@ def parse(fields: Mapping[str, FieldInfo], arguments: Sequence[str], null: str |
     for name, value in given.items():
         if value in (null, [null]):
             given[name] = None
-        elif isinstance(value, list):
+        elif isinstance(value, list) and name != "paths":
             given[name] = [item.strip(' "') for text in value for item in text.strip("[]").split(",") if item.strip()]
     return given

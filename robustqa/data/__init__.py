@@ -1,6 +1,6 @@
 """Files to tables, and the one writer. Knows no task and no torch."""
 
-from robustqa.data.examples import Case, Example, Span, fingerprint
+from robustqa.data.examples import Case, Example, fingerprint
 from robustqa.data.files.fetching import checksum, fetch, require_new
 from robustqa.data.files.json_files import ResultFile, parse_json, read_json, validated, write_json
 from robustqa.data.files.limits import require_size
@@ -21,3 +21,4 @@ from robustqa.data.tables.cells import accepted, structured
 from robustqa.data.tables.columns import SPANS, list_columns, matches, pair_columns
 from robustqa.data.tables.layout import Layout
 from robustqa.data.tables.table import Record, Table, table_of_mappings, table_of_python
+from robustqa.runtime.spans import Span

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Hashable
-from dataclasses import dataclass
 
 from pydantic import BaseModel
 
@@ -44,19 +43,6 @@ class Example:
 def fingerprint(text: str) -> int:
     """A 63-bit number that is the same in every file and process."""
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 1
-
-
-@dataclass(frozen=True)
-class Span:
-    """`context[start:end] == text`. `score` is its probability: as the answer, or as a value of its field.
-
-    A reader's span with no text says that the passage holds no answer.
-    """
-
-    text: str
-    start: int
-    end: int
-    score: float
 
 
 class Case(BaseModel):

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from robustqa.encoder.batching import Row, micro_batches, pad, token_mask
+from robustqa.encoder.batching import Row, pad, token_mask
 from robustqa.encoder.hardware import Hardware
+from robustqa.runtime.rows import micro_batches
 
 EMBEDDINGS = -1
 _TOKENS_PER_PASS = {"cpu": 2304, "cuda": 16384}

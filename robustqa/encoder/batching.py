@@ -1,37 +1,13 @@
-"""Token sequences, and how they are grouped for one pass through the encoder."""
+"""Rows as padded tensors."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-Ints = NDArray[np.integer]
-
-
-@dataclass(frozen=True, eq=False)
-class Row:
-    """One input of the encoder: token ids [length] and segment ids [length]. Tasks add their labels to it."""
-
-    input_ids: Ints
-    type_ids: Ints
-
-    def __len__(self) -> int:
-        return len(self.input_ids)
-
-
-def micro_batches(lengths: Sequence[int], fits: Callable[[list[int]], bool]) -> list[list[int]]:
-    """Indices into `lengths`, longest first, cut wherever one more row would not fit."""
-    batches: list[list[int]] = []
-    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
-        if batches and fits([lengths[member] for member in (*batches[-1], index)]):
-            batches[-1].append(index)
-        else:
-            batches.append([index])
-    return batches
+from robustqa.runtime.rows import Ints as Ints
+from robustqa.runtime.rows import Row as Row
 
 
 def pad(sequences: Sequence[Ints], value: int, device: torch.device) -> Tensor:

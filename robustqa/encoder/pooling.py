@@ -20,7 +20,7 @@ class EveryToken:
         """[tokens, width] to [vectors, width]."""
         return hidden
 
-    def padded_vectors(self, hidden: Tensor, mask: Tensor, types: Tensor) -> Tensor:
+    def padded_vectors(self, hidden: Tensor, mask: Tensor, types: Tensor, *words: Tensor) -> Tensor:
         """The same for an exported model, from [rows, length, width] and two of [rows, length]."""
         return hidden
 
@@ -43,7 +43,7 @@ class WholeRow(EveryToken):
     def vectors(self, hidden: Tensor, rows: Sequence[Row]) -> Tensor:
         return self._scaled(self._pooled(hidden, rows))
 
-    def padded_vectors(self, hidden: Tensor, mask: Tensor, types: Tensor) -> Tensor:
+    def padded_vectors(self, hidden: Tensor, mask: Tensor, types: Tensor, *words: Tensor) -> Tensor:
         return self._scaled(self._padded(hidden, mask, types))
 
     def _scaled(self, vectors: Tensor) -> Tensor:

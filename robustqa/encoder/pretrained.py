@@ -1,13 +1,12 @@
 """Loading a model and its tokenizer through transformers, refusing what would only seem to work."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from tokenizers import Tokenizer
 from torch import nn
 from transformers import AutoTokenizer, PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
@@ -95,20 +94,6 @@ def load_tokenizer(source: str, config: PretrainedConfig) -> PreTrainedTokenizer
     if not tokenizer.is_fast:
         raise InputError(f"{source}: the tokenizer gives no character offsets; a fast tokenizer is needed")
     return tokenizer
-
-
-def private_tokenizer(tokenizer: PreTrainedTokenizerBase) -> Tokenizer:
-    """A private copy: a saved tokenizer may carry truncation and padding."""
-    private = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
-    private.no_truncation()
-    private.no_padding()
-    return private
-
-
-def encode_as_text(tokenizer: Tokenizer, texts: Sequence[Any], **options: Any) -> list[Any]:
-    """A "[SEP]" in a text is just text. That is set each time, because a copied or unpickled tokenizer forgets it."""
-    tokenizer.encode_special_tokens = True
-    return tokenizer.encode_batch(texts, **options)
 
 
 def gives_segment_ids(tokenizer: PreTrainedTokenizerBase) -> bool:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-ABSENT = -1e4
+from robustqa.runtime.rows import ABSENT as ABSENT
 
 
 class Rows:

@@ -14,9 +14,8 @@ from robustqa.heads.forms import Rows
 from robustqa.heads.head import Output
 from robustqa.meta.episodes import Episode, draw_episode, draw_tasks, split_by_group
 from robustqa.meta.features import Features, Tasks
+from robustqa.runtime.rows import RowsAndLogits as RowsAndLogits
 
-# One example's rows, and their logits.
-RowsAndLogits = tuple[Sequence[Any], Sequence[Tensor]]
 # Runs the model on as many of some examples as is affordable, and gives those with their outputs.
 TryModel = Callable[[Sequence[Any]], tuple[Sequence[Any], Sequence[RowsAndLogits]]]
 
@@ -29,7 +28,7 @@ class Prediction(Protocol):
 class Task:
     """A task writes the first six methods. The rest have defaults. Its rows and examples are its own types."""
 
-    name: ClassVar[str]
+    name: str
     metrics: ClassVar[tuple[str, ...]]
     selection_metric: ClassVar[str]
     # The transformers class that loads a checkpoint for this task, and its name for the output layer.

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 from robustqa.api import for_model, job, load_model, resolve
-from robustqa.api.jobs.predict import outputs_of
+from robustqa.api.predictors import Loaded, outputs_of
 from robustqa.api.settings import AdaptSettings, Folder
 from robustqa.data import Layout, Table, dataset_name, matches, require_writable, validated
 from robustqa.data.files.predictions import TABLES
@@ -76,7 +76,7 @@ def fill(file: str | os.PathLike[str] | None = None, **flags: Any) -> Filling:
 
     _, verdict = adapt(learner, name, examples, for_model(settings, learner, examples), started)
     task = cast(Any, learner.task)
-    found = ((example, task.predict(example, *own)) for example, own in outputs_of(learner, blank, len(blank)))
+    found = ((example, task.predict(example, *own)) for example, own in outputs_of(Loaded(learner), blank, len(blank)))
     guesses = (
         Guess(each.id, each.first, {label: own.text}, {label: own.score}) if label else guess_fields(each, own)
         for each, own in found

@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TextIO
 
 from pydantic import NonNegativeInt, PositiveInt
-from tqdm import tqdm
 
-from robustqa.api import job, load_model, load_trained, resolve
+from robustqa.api import job, load_model, resolve
+from robustqa.api.predictors import Loaded, open_predictor, outputs_of, require_model
 from robustqa.api.settings import AdaptSettings, Folder, InferenceSettings
 from robustqa.data import (
     PREDICTION_FORMATS,
-    Example,
     Record,
     Table,
     TextFile,
@@ -31,21 +30,20 @@ from robustqa.data import (
 from robustqa.data.files.predictions import TABLES, write_json_lines, write_predictions
 from robustqa.data.tables.filling import require_room
 from robustqa.errors import InputError
+from robustqa.runtime.predicting import chunks, line_of
 from robustqa.tasks.fields.spec import FIELDS
-from robustqa.training.models.source import locate_model
 
 if TYPE_CHECKING:
     from robustqa.meta.learner import Learner
 
-_EXAMPLES_AT_ONCE, _CHARACTERS_AT_ONCE = 256, 500_000
 Lines = list[dict[str, Any]]
 
 
 class PredictSettings(InferenceSettings):
     file: Folder | None = None
-    """Examples in any supported format (default, or -: standard input)."""
+    """Examples in any supported format, or a folder of documents (default, or -: standard input)."""
     question: str | None = None
-    """One question, in place of a file."""
+    """One question, in place of a file, or for each document of a folder."""
     context: str | None = None
     """Its passage, or that of every question in the FILE."""
     context_file: Folder | None = None
@@ -76,6 +74,10 @@ def predict(file: str | os.PathLike[str] | None = None, *, stream: TextIO | None
     if settings.output:
         require_format(settings.output, "--output", PREDICTION_FORMATS)
     passage = _passage(settings)
+    if settings.question is not None and passage is None and settings.file and settings.file.is_dir():
+        return _predict(
+            settings, _with_cell(settings.spec.open(settings.file, settings), "question", settings.question), stream
+        )
     if any(each is not None for each in (settings.question, settings.text, settings.pair)) or (passage and not file):
         return _predict(settings, _one_example(settings, passage), stream)
     if settings.file and settings.file != Path("-"):
@@ -115,10 +117,12 @@ def _open(path: Path, settings: PredictSettings, passage: str | None) -> Table:
     table = open_table(path, settings, lambda names: bool(matches(names, "question", settings)))
     if own := matches(table.columns, "context", settings):
         raise table.error(f"its column {own[0]!r} holds passages; give that or one passage for all, not both")
-    name = settings.context_column or "context"
+    return _with_cell(table, settings.context_column or "context", passage)
 
+
+def _with_cell(table: Table, name: str, text: str) -> Table:
     def rows() -> Iterator[Record]:
-        return (replace(row, cells={**row.cells, name: passage}) for row in table.records())
+        return (replace(row, cells={**row.cells, name: text}) for row in table.records())
 
     return replace(table, columns=[*table.columns, name], records=rows)
 
@@ -138,17 +142,17 @@ def _predict_pipe(pipe: BinaryIO, name: str, flags: Mapping[str, Any], stream: T
 
 def _predict(settings: PredictSettings, table: Table, stream: TextIO | None) -> Lines:
     count = sum(1 for _ in settings.spec.stream(table, settings, "ignored"))
-    locate_model(settings.model, settings.task)  # its files are inputs too
+    require_model(settings)
     output = settings.output and require_writable(settings.output, "--output")
     sheet = output if output and settings.spec is FIELDS and output.suffix.lower() in TABLES else None
     if sheet:
         require_room(table, sheet)
     if settings.why and settings.task != "classification":
         raise InputError(f"--why: not for the task {settings.task}")
-    learner = _from_names(settings) if settings.classes else load_trained(settings, settings.dataset)
-    task: Any = learner.task
+    predictor = Loaded(_from_names(settings)) if settings.classes else open_predictor(settings, settings.dataset)
+    task = predictor.task
     task.review(settings.spec.stream(table, settings, "ignored"))
-    outputs = outputs_of(learner, settings.spec.stream(table, settings, "ignored"), count, settings.dataset)
+    outputs = outputs_of(predictor, settings.spec.stream(table, settings, "ignored"), count)
     if sheet:
         from robustqa.api.filling import guess_fields, write_sheet
 
@@ -158,13 +162,9 @@ def _predict(settings: PredictSettings, table: Table, stream: TextIO | None) -> 
         return []
 
     def lines() -> Iterator[dict[str, Any]]:
-        reasons = _reasons(learner, settings.spec.stream(table, settings, "ignored"), settings.why)
+        reasons = _reasons(predictor, settings.spec.stream(table, settings, "ignored"), settings.why)
         for example, own in outputs:
-            reason = next(reasons) if settings.why else {}
-            candidates = task.candidates(example, own, settings.top_k)
-            yield {"id": example.id, **candidates[0], **reason} | (
-                {"candidates": candidates} if settings.top_k > 1 else {}
-            )
+            yield line_of(task, example, own, settings.top_k, **(next(reasons) if settings.why else {}))
 
     if output:
         write_predictions(output, lines())
@@ -183,34 +183,11 @@ def _from_names(settings: PredictSettings) -> "Learner":
     return learner
 
 
-def _reasons(learner: "Learner", examples: Iterable[Any], count: int) -> Iterator[dict[str, Any]]:
+def _reasons(loaded: Any, examples: Iterable[Any], count: int) -> Iterator[dict[str, Any]]:
     from robustqa.tasks.classification.memory import in_scope_scores, nearest
     from robustqa.tasks.classification.solving import recalled
 
-    for known in (recalled(learner, chunk) for chunk in _chunks(examples)):
+    for known in (recalled(loaded.learner, chunk) for chunk in chunks(examples)):
         for score, rows in zip(in_scope_scores(*known).tolist(), nearest(*known, count), strict=True):
             in_scope = score >= known[0].in_scope_threshold
             yield {"in_scope": in_scope, "in_scope_score": score, "nearest": [row.id for row in rows]}
-
-
-def outputs_of(
-    learner: "Learner", examples: Iterable[Example], count: int, dataset: str | None = None
-) -> Iterator[tuple[Any, Any]]:
-    """Each example with its rows and logits, in flat memory."""
-    from robustqa.meta.inference import logits_by_example
-
-    chunks = ((own, logits_by_example(learner, learner.task.features(own), dataset)) for own in _chunks(examples))
-    pairs = (pair for chunk in chunks for pair in zip(*chunk, strict=True))
-    yield from tqdm(pairs, total=count, desc="predicting", unit="example", leave=False, delay=2, disable=None)
-
-
-def _chunks(examples: Iterable[Any]) -> Iterator[list[Any]]:
-    chunk, size = [], 0
-    for example in examples:
-        chunk.append(example)
-        size += len(getattr(example, "context", None) or getattr(example, "text", ""))
-        if len(chunk) == _EXAMPLES_AT_ONCE or size > _CHARACTERS_AT_ONCE:
-            yield chunk
-            chunk, size = [], 0
-    if chunk:
-        yield chunk

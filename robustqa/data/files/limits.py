@@ -4,9 +4,9 @@ from pathlib import Path
 
 from robustqa.data.files.writing import note_inputs
 from robustqa.errors import InputError
+from robustqa.runtime.cells import MAX_TEXT_CHARACTERS as MAX_TEXT_CHARACTERS
 
 MAX_FILE_BYTES = 2**30  # also once decompressed
-MAX_TEXT_CHARACTERS = 5_000_000
 MAX_LINE_CHARACTERS = 10 * MAX_TEXT_CHARACTERS  # JSON escapes a character to six, and MRQA repeats it as tokens
 
 

@@ -5,11 +5,12 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from robustqa.data.files.workbooks import write_workbook
 from robustqa.data.files.writing import staged
 from robustqa.errors import InputError
+from robustqa.runtime.cells import write_json_lines as write_json_lines
 
 Lines = Iterable[dict[str, Any]]
 TABLES = (".csv", ".tsv", ".xlsx")
@@ -52,14 +53,6 @@ def write_submission(path: Path, predictions: Mapping[str, str]) -> None:
 def as_text_cell(cell: str) -> str:
     """Keep a spreadsheet from running the cell as a formula. EM and F1 ignore the apostrophe."""
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-
-
-def write_json_lines(file: TextIO, lines: Lines) -> None:
-    ascii_only = not (file.encoding or "").lower().startswith("utf")
-    # Some readers would end a line at these.
-    separators = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
-    for line in lines:
-        file.write(json.dumps(line, ensure_ascii=ascii_only).translate(separators) + "\n")
 
 
 def _rows(lines: Lines) -> Iterator[list[Any]]:

@@ -13,6 +13,7 @@ from robustqa.data.files.text_files import TextFile
 from robustqa.data.formats.annotations import flatten_annotations
 from robustqa.data.formats.conll import is_conll, read_conll
 from robustqa.data.formats.delimited import read_delimited
+from robustqa.data.formats.document_folders import FILE, read_folder
 from robustqa.data.formats.parquet import read_parquet
 from robustqa.data.formats.passages import flatten_passages
 from robustqa.data.formats.workbook import read_workbook
@@ -24,13 +25,19 @@ _PEEK_CHARACTERS = 2**20
 
 
 def open_table(source: Any, layout: Layout, is_header: IsHeader) -> Table:
-    """A row for each example, from a file's path or from rows in Python."""
+    """A row for each example, from a file, a folder of documents or from rows in Python."""
     is_file = isinstance(source, str | os.PathLike)
     table = _read_file(Path(source), layout, is_header) if is_file else table_of_python(source)
     return flatten_passages(table) if "qas" in table.columns else flatten_annotations(table)
 
 
 def _read_file(path: Path, layout: Layout, is_header: IsHeader) -> Table:
+    if path.is_dir():
+        return read_folder(
+            path,
+            layout.encoding,
+            partial(_read_file, layout=layout, is_header=lambda names: FILE in map(str.casefold, names)),
+        )
     magic = read_bytes(path, 4)
     if magic == b"PAR1":
         return read_parquet(path)

@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 
 from robustqa.data.files.limits import MAX_TEXT_CHARACTERS
 from robustqa.data.tables.table import Record, Table, is_blank
+from robustqa.runtime.cells import filled_text as filled_text
+from robustqa.runtime.cells import native as native
 
 log = logging.getLogger(__name__)
 
@@ -21,28 +23,6 @@ _FAULTS_NAMED = 10
 _NUMPY = re.compile(
     r"""(?P<item>'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+"|[\]}\d])(?P<gap>\s+(?=['"{\[\d]))?|array(?=\()|,\s*dtype=[^)]*"""
 )
-
-
-def native(cell: Any) -> Any:
-    """NumPy's scalars and arrays as Python's."""
-    return cell.tolist() if hasattr(cell, "tolist") else cell
-
-
-def filled_text(cell: Any, name: str) -> str:
-    cell = native(cell)
-    if is_blank(cell):
-        raise ValueError(f"{name}: the text is empty or blank")
-    if not isinstance(cell, str | int | float):
-        raise ValueError(f"{name}: expected text, not a {type(cell).__name__}")
-    # pandas turns a column of whole numbers with a gap into floats.
-    text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-    if len(text) > MAX_TEXT_CHARACTERS:
-        raise ValueError(f"{name}: the text is over the limit of {MAX_TEXT_CHARACTERS:,} characters")
-    try:
-        text.encode()
-    except UnicodeEncodeError:  # a lone surrogate, which would crash the tokenizer
-        raise ValueError(f"{name}: not valid Unicode text") from None
-    return text
 
 
 def structured(cell: Any) -> Any:

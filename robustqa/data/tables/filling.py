@@ -20,7 +20,11 @@ Changes = Iterable[tuple[Record, Mapping[str, str]]]
 def require_room(table: Table, path: Path) -> None:
     """Refuse, before any work is done, a cell that a new workbook could not hold."""
     for record in table.records() if path.suffix.lower() == ".xlsx" and not table.sheet else ():
-        if any(len(cell) > SHEET_CELL for cell in record.cells.values() if isinstance(cell, str)):
+        if any(
+            len(cell) > SHEET_CELL
+            for cell in map(record.cells.get, table.header or table.columns)
+            if isinstance(cell, str)
+        ):
             raise table.error(record.place, f"a workbook's cell holds at most {SHEET_CELL:,} characters; write a CSV")
 
 

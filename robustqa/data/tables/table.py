@@ -1,12 +1,13 @@
 """Named cells in numbered rows: what every file format, and every Python container, is first turned into."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
 from robustqa.errors import InputError
+from robustqa.runtime.cells import is_blank as is_blank
+from robustqa.runtime.cells import is_missing as is_missing
 
 HEADER_SEARCH_ROWS = 50
 _LONGEST_NAME, _MOST_COLUMNS = 1000, 16_384
@@ -45,14 +46,6 @@ class Table:
 
     def error(self, *parts: str) -> InputError:
         return InputError(": ".join(filter(None, (self.source, *parts))))
-
-
-def is_missing(cell: Any) -> bool:
-    return cell is None or (isinstance(cell, float) and math.isnan(cell)) or type(cell).__name__ == "NAType"
-
-
-def is_blank(cell: Any) -> bool:
-    return is_missing(cell) or (isinstance(cell, str) and not cell.strip())
 
 
 def table_of_mappings(source: str, items: Callable[[], Iterable[tuple[str, Any]]], sample: int | None = 1000) -> Table:

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from robustqa.data import Example, fingerprint
-
-Label = str | int | float | bool
+from robustqa.runtime.labels import Label as Label
 
 
 @dataclass(frozen=True, slots=True)

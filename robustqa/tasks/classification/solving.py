@@ -13,11 +13,12 @@ from tqdm import tqdm
 from robustqa.errors import InputError
 from robustqa.heads.head import Head
 from robustqa.meta.learner import Learner
+from robustqa.runtime.labels import Choice, over_windows
 from robustqa.tasks.classification.examples import Label, TextExample, name_texts, spelling
 from robustqa.tasks.classification.memory import Memory, in_scope_threshold
 from robustqa.tasks.classification.output_layer import fit_layer
-from robustqa.tasks.classification.rows import TextRow, over_windows
-from robustqa.tasks.classification.task import Choice, ClassificationTask
+from robustqa.tasks.classification.rows import TextRow
+from robustqa.tasks.classification.task import ClassificationTask
 
 _MISLABELLED_ODDS, _TEXTS_AT_ONCE = 5.0, 512
 
@@ -79,7 +80,7 @@ def text_vectors(learner: Learner, examples: Sequence[TextExample]) -> Tensor:
         found, taken = learner.encode(features.rows(range(len(features))))
         by_row = dict(zip(taken, found.cpu(), strict=True))
         for at, windows in enumerate(features.by_example(), first):
-            vectors[at] = over_windows(windows, [by_row[row] for row in windows])
+            vectors[at] = torch.from_numpy(over_windows(windows, [by_row[row] for row in windows]))
     return vectors
 
 

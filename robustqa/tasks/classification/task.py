@@ -2,10 +2,10 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain, compress
-from typing import Any, cast
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,11 +20,12 @@ from robustqa.heads.head import NAMES, Output
 from robustqa.heads.logistic import fit_logistic, fit_logistic_each
 from robustqa.meta.episodes import Episode
 from robustqa.meta.features import NO_CLASS, Features, Tasks
-from robustqa.meta.task import Prediction, RowsAndLogits, Task
+from robustqa.meta.task import Prediction, Task
+from robustqa.runtime.labels import Choice, Labelling
 from robustqa.tasks.classification.episodes import association_task, class_pair_task, draw_sheet
-from robustqa.tasks.classification.examples import Label, TextExample, name_texts, spelling
+from robustqa.tasks.classification.examples import TextExample, name_texts, spelling
 from robustqa.tasks.classification.memory import Memory
-from robustqa.tasks.classification.rows import RowMaker, TextRow, over_windows
+from robustqa.tasks.classification.rows import TextRow
 from robustqa.tasks.classification.sentence_models import sentence_options
 from robustqa.tasks.classification.spec import MAX_LENGTH, ClassificationOptions
 from robustqa.tasks.classification.triplet import triplet_loss
@@ -35,42 +36,25 @@ _UNSAID = {"text_vector": "balanced", "triplet_weight": 0.0, "head_form": "rows"
 _NAMELESS_SHARE = 0.15  # of episodes
 
 
-@dataclass(frozen=True)
-class Choice:
-    label: Label | tuple[Label, ...]
-    score: float
+class ClassificationTask(Labelling, Task):
+    """`labels` is the sorted union of the training datasets' labels, and every head has a row for each."""
 
-    @property
-    def text(self) -> str:
-        return " | ".join(sorted(map(str, self.label))) if isinstance(self.label, tuple) else str(self.label)
-
-
-class ClassificationTask(Task):
-    """`labels` is the sorted union of the training datasets' labels, and every head has a row for each.
-
-    With `multi_label`, each label has a sigmoid of its own. A text gets those over `threshold`, or else its likeliest.
-    """
-
-    name = "classification"
     metrics = ("accuracy", "macro_f1")
     selection_metric = "accuracy"
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, model_max_length: int, options: Mapping[str, Any]) -> None:
         given = _UNSAID | dict(options)
-        labels: Any = given.pop("labels", ())
-        self.multi_label = bool(given.pop("multi_label", False))
-        self.threshold = validated(given.pop("threshold", 0.5), float, "threshold")
+        learned = {"labels": given.pop("labels", ()), "multi_label": given.pop("multi_label", False)}
+        learned["threshold"] = validated(given.pop("threshold", 0.5), float, "threshold")
         self.memory = validated(given.pop("memory"), Memory, "memory") if "memory" in given else None
-        middle = given.pop("middle_layer", given.get("solver") == "ridge" and not labels)
-        self.labels: tuple[Label, ...] = tuple(labels)
+        middle = given.pop("middle_layer", given.get("solver") == "ridge" and not learned["labels"])
         self.tokenizer, self.options = tokenizer, validated(given, ClassificationOptions, "")
-        self.max_length = self.options.length_within(model_max_length, MAX_LENGTH)
-        self.solves = self.options.solver == "ridge"
+        length = self.options.length_within(model_max_length, MAX_LENGTH)
+        super().__init__(tokenizer, dict(self.options) | learned | {"max_length": length})
         self.pooling = WholeRow(self.options.text_vector, self.solves, bool(middle))
         self.usual_head = "ridge" if self.solves else "leopard"
         self.couples_rows = bool(self.options.triplet_weight)
         self.form = Prototypes() if self.options.head_form == "prototypes" else Classes() if self.solves else Rows()
-        self._row_maker = RowMaker(tokenizer, self.max_length, self.options.prompt or "", self.solves)
 
     @classmethod
     def options_of(cls, source: str) -> dict[str, Any]:
@@ -86,10 +70,6 @@ class ClassificationTask(Task):
             | ({"solver": "ridge", "threshold": self.threshold} if self.solves else {})
             | ({"memory": self.memory.model_dump()} if self.memory else {})
         )
-
-    def review(self, examples: Iterable[TextExample]) -> None:
-        if cut := self._row_maker.count_cut(examples):
-            log.warning("%d texts are cut to %d tokens; --max-length reads more", cut, self.max_length)
 
     def choose_outputs(self, examples: Sequence[TextExample], generated: bool) -> bool:
         """A plain layer cannot sit under generated heads, whose classes change with each episode."""
@@ -120,7 +100,10 @@ class ClassificationTask(Task):
         counts = Counter(chain(*classes))
         classes = [sorted(own, key=counts.__getitem__) for own in classes]  # sampling knows a text by its rarest label
         groups = np.array([example.group for example in examples], dtype=np.int64)
-        windows = list(self._row_maker.rows(examples, classes))
+        windows = [
+            [TextRow(row.input_ids, row.type_ids, label, tuple(others)) for row in rows]
+            for rows, (label, *others) in zip(self.cut(examples), classes, strict=True)
+        ]
         rows, owners = list(chain(*windows)), np.repeat(np.arange(len(windows)), list(map(len, windows)))
         return Features(rows.__getitem__, owners, groups[owners], np.array([row.label for row in rows], dtype=int))
 
@@ -140,7 +123,7 @@ class ClassificationTask(Task):
             return super().episode(task, batch_size, inner_steps, rng)
         support, query = draw_sheet(task, batch_size, rng)
         named = name_texts([self.labels[at] for at in sorted({row.label for row in support})])
-        names = self._row_maker.rows(named, self._classes(named)) if rng.random() >= _NAMELESS_SHARE else ()
+        names = self.features(named).by_example() if rng.random() >= _NAMELESS_SHARE and named else ()
         first = [*support, *(replace(rows[0], is_name=True) for rows in names)]
         return Episode([*first], [[*support]] * inner_steps, [*query])
 
@@ -172,21 +155,6 @@ class ClassificationTask(Task):
             return entropy
         return weight * triplet_loss(output.projected, classes) + (1 - weight) * entropy
 
-    def probabilities(self, rows: Sequence[TextRow], logits: Sequence[Tensor]) -> Tensor:
-        """[labels], from the logits of an example's rows."""
-        own = over_windows(rows, logits)[: len(self.labels)].double()
-        return own.sigmoid() if self.multi_label else own.softmax(0)
-
-    def predict(self, example: TextExample, rows: Sequence[TextRow], logits: Sequence[Tensor]) -> Choice:
-        """A set of labels scores the probability of all its yeses and noes."""
-        chances = self.probabilities(rows, logits)
-        if not self.multi_label:
-            return Choice(self.labels[int(chances.argmax())], float(chances.max()))
-        chosen = (chances > self.threshold).index_fill(0, chances.argmax(), True)
-        return Choice(
-            tuple(compress(self.labels, chosen.tolist())), float(torch.where(chosen, chances, 1 - chances).prod())
-        )
-
     def score(self, examples: Sequence[TextExample], predictions: Sequence[Any]) -> dict[str, float]:
         """Accuracy wants all of a text's labels, and no other."""
         from sklearn.metrics import f1_score
@@ -203,14 +171,6 @@ class ClassificationTask(Task):
 
     def credit(self, example: TextExample, prediction: Prediction) -> float:
         return 100.0 * (prediction.text == self._golds([example])[0].text)
-
-    def candidates(self, example: TextExample, output: RowsAndLogits, count: int) -> list[dict[str, Any]]:
-        if self.multi_label:
-            found = self.predict(example, *output)
-            return [{"labels": list(cast(tuple[Label, ...], found.label)), "score": found.score}]
-        scores, indices = self.probabilities(*output).sort(descending=True, stable=True)
-        best = zip(indices[:count].tolist(), scores.tolist(), strict=False)
-        return [{"label": self.labels[index], "score": score} for index, score in best if score]
 
     def explain(self, example: TextExample, prediction: Prediction) -> Case:
         text = example.first if example.second is None else f"{example.first}\n\n{example.second}"

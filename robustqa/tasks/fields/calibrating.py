@@ -1,6 +1,7 @@
 """Making probabilities mean what they say, from rows that the head has not seen. A few rows move them only a little."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -8,10 +9,12 @@ from torch.nn import functional
 
 from robustqa.heads.calibrating import most_probable
 from robustqa.heads.forms import ABSENT
-from robustqa.tasks.fields.decoding import UNCHANGED, Calibration, Candidates, decide, evidence
-from robustqa.tasks.fields.examples import FieldExample, value_key
+from robustqa.runtime.fields.decoding import UNCHANGED, Calibration, Candidates, decide, evidence
+from robustqa.runtime.fields.tags import ROLES
+from robustqa.runtime.fields.words import value_key
+from robustqa.tasks.fields.examples import FieldExample
 from robustqa.tasks.fields.metrics import count, scores_of
-from robustqa.tasks.fields.tags import ROLES, chain_losses
+from robustqa.tasks.fields.tags import chain_losses
 
 # The deviations of Gaussian priors, for all fields together and for each alone.
 _LOG_SCALE, _SHARED_BIAS, _OWN_BIAS = 0.5, 2.0, 0.5
@@ -56,7 +59,7 @@ def fit_values(start: Calibration, examples: Sequence[FieldExample], candidates:
         return functional.binary_cross_entropy_with_logits(logits, table[:, 4], reduction="sum")
 
     best = weights(most_probable(loss, 3 + 3 * len(fields), 40)[1]).tolist()
-    fitted = start.model_copy(update={"weights": dict(zip(fields, map(tuple, best), strict=True))})
+    fitted = replace(start, weights=dict(zip(fields, map(tuple, best), strict=True)))
     counts = (count(each, decide(own, fitted).values) for each, own in zip(examples, candidates, strict=True))
     # With true probabilities, F1 is highest when every value with a chance over half that F1 is given.
-    return fitted.model_copy(update={"threshold": max(scores_of(counts)["F1"] / 200, 0.25)})
+    return replace(fitted, threshold=max(scores_of(counts)["F1"] / 200, 0.25))

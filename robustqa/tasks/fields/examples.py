@@ -1,9 +1,9 @@
 """A text, and the values that its fields have in it."""
 
-import unicodedata
 from dataclasses import dataclass
 
 from robustqa.data import Example, fingerprint
+from robustqa.runtime.fields.words import value_key
 
 Place = tuple[int, int]
 
@@ -46,9 +46,3 @@ class FieldExample(Example):
         unknown = self.unknown
         known = (mark for mark in self.marks or () if mark.field not in unknown)
         return {(mark.field, value_key(self.text[slice(*mark.places[0])])) for mark in known}
-
-
-def value_key(value: str) -> str:
-    """Two values are the same if they differ only in case, spaces and punctuation."""
-    folded = unicodedata.normalize("NFKC", value).casefold()
-    return "".join(each for each in folded if unicodedata.category(each)[0] in "LMN") or folded.strip()

@@ -15,11 +15,11 @@ from tqdm import tqdm
 from robustqa.encoder.batching import Ints
 from robustqa.heads.head import Support
 from robustqa.meta.learner import Learner
+from robustqa.runtime.fields.decoding import Filled, decide
+from robustqa.runtime.fields.tags import OUTSIDE, ROLES, UNKNOWN, tag
 from robustqa.tasks.fields.calibrating import fit_logits, fit_values
-from robustqa.tasks.fields.decoding import Filled, decide
 from robustqa.tasks.fields.examples import FieldExample
 from robustqa.tasks.fields.rows import WordRow, tags_of, word_range
-from robustqa.tasks.fields.tags import OUTSIDE, ROLES, UNKNOWN, tag
 from robustqa.tasks.fields.task import FieldsTask
 
 # Up to so many rows or words, each row is left out alone, and every word is in the support.

@@ -7,8 +7,8 @@ from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 
+from robustqa.runtime.fields.words import kinds_of
 from robustqa.tasks.fields.examples import Place
-from robustqa.tasks.fields.words import kinds_of
 
 _NUMBER = re.compile(r"(?<![\d.,])(?:\d{1,3}(?:,\d{3})+|0|[1-9]\d*)(?:\.\d+)?(?![.,]?\d)")
 _SEPARATED = re.compile(r"\d(?:\.\d|,\d{1,3}(?!\d))")

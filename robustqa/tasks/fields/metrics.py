@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from robustqa.data import Span
-from robustqa.tasks.fields.examples import FieldExample, value_key
+from robustqa.runtime.fields.words import value_key
+from robustqa.tasks.fields.examples import FieldExample
 
 Counts = tuple[int, int, int]
 

@@ -1,69 +1,33 @@
-"""Texts as encoder rows. Windows overlap, and each word gets its vector from the one where it is far from an edge."""
+"""Windows with their words' tags, and the vector of a word."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
-from transformers import PreTrainedTokenizerBase
 
-from robustqa.encoder.batching import Ints, Row
+from robustqa.encoder.batching import Ints
 from robustqa.encoder.pooling import EveryToken
-from robustqa.encoder.pretrained import encode_as_text, private_tokenizer
+from robustqa.runtime.fields.tags import ALONE, FIRST, LAST, MIDDLE, OUTSIDE, UNKNOWN, tag
+from robustqa.runtime.fields.windows import WordWindow
+from robustqa.runtime.fields.words import TRAITS
 from robustqa.tasks.fields.examples import FieldExample
-from robustqa.tasks.fields.tags import ALONE, FIRST, LAST, MIDDLE, OUTSIDE, UNKNOWN, tag
-from robustqa.tasks.fields.words import TRAITS, find_words, kinds_of, word_traits
-
-_MARGIN_SHARE = 0.1  # of a window, on each side, that is only context
 
 
 @dataclass(frozen=True, eq=False)
-class WordRow(Row):
-    """For each word that the window answers for: its range of tokens and of characters [words, 2], traits and tag."""
-
-    pieces: Ints
-    words: Ints
-    traits: NDArray[np.float32]
+class WordRow(WordWindow):
     tags: Ints
     example: FieldExample
 
 
-class RowMaker:
-    def __init__(self, tokenizer: PreTrainedTokenizerBase, max_length: int) -> None:
-        self._tokenizer = private_tokenizer(tokenizer)
-        framed = self._tokenizer.encode("a")
-        inside = np.flatnonzero(np.array(framed.special_tokens_mask) == 0)
-        self._before, self._after = framed.ids[: inside[0]], framed.ids[inside[-1] + 1 :]
-        self._room = max_length - len(self._before) - len(self._after)
-
-    def rows(self, examples: Sequence[FieldExample], fields: Sequence[Sequence[str]]) -> Iterator[list[WordRow]]:
-        """Each example's windows, tagged by the places of the names in its `fields`."""
-        encodings = encode_as_text(self._tokenizer, [each.text for each in examples], add_special_tokens=False)
-        return (list(self._windows(*own)) for own in zip(examples, encodings, fields, strict=True))
-
-    def _windows(self, example: FieldExample, encoding: Any, fields: Sequence[str]) -> Iterator[WordRow]:
-        ids, offsets = encoding.ids, np.array(encoding.offsets).reshape(-1, 2)
-        words = find_words(kinds := kinds_of(example.text))
-        traits, tags = word_traits(kinds, words), tags_of(example, words, fields)
-        pieces = np.stack(
-            [offsets[:, 1].searchsorted(words[:, 0], "right"), offsets[:, 0].searchsorted(words[:, 1])], 1
-        )
-        margin = int(_MARGIN_SHARE * self._room)
-        count = 1 if len(ids) <= self._room else -(-(len(ids) - 2 * margin) // (self._room - 2 * margin))
-        # Windows are of one size, so that the last is no stub.
-        step = -(-(len(ids) - 2 * margin) // count)
-        cuts = [0, *pieces[:, 0].searchsorted(margin + step * np.arange(1, count)), len(words)]
-        for number, own in enumerate(slice(*ends) for ends in pairwise(cuts)):
-            if own.start < own.stop or not number:
-                tokens = ids[number * step : (number + 1) * step + 2 * margin]
-                inputs = np.array([*self._before, *tokens, *self._after], dtype=np.int32)
-                inside = (pieces[own] - number * step).clip(0, len(tokens)) + len(self._before)
-                yield WordRow(inputs, np.zeros_like(inputs), inside, words[own], traits[own], tags[own], example)
+def tagged(example: FieldExample, windows: Sequence[WordWindow], fields: Sequence[str]) -> list[WordRow]:
+    """The example's windows, tagged by the places of the names in `fields`."""
+    tags = tags_of(example, np.concatenate([own.words for own in windows]), fields)
+    parts = np.split(tags, np.cumsum([len(own.words) for own in windows[:-1]]))
+    return [WordRow(**vars(own), tags=part, example=example) for own, part in zip(windows, parts, strict=True)]
 
 
 def word_range(words: Ints, place: tuple[int, int]) -> tuple[int, int]:
@@ -101,6 +65,12 @@ class EveryWord(EveryToken):
             for each in (tokens, bags, np.concatenate([row.traits for row in rows]))
         )
         return torch.cat([functional.embedding_bag(tokens, hidden, bags), traits.to(hidden)], 1)
+
+    def padded_vectors(self, hidden: Tensor, mask: Tensor, types: Tensor, *words: Tensor) -> Tensor:
+        """`words` are their `pieces` [rows, words, 2] and `traits` [rows, words, traits]."""
+        (pieces, traits), places = words, torch.arange(hidden.shape[1])
+        inside = ((places >= pieces[..., :1]) & (places < pieces[..., 1:])).to(hidden)
+        return torch.cat([inside / inside.sum(2, keepdim=True).clamp(min=1) @ hidden, traits], 2)
 
     def split_logits(self, logits: Tensor, rows: Sequence[Any]) -> Sequence[Tensor]:
         return logits.split([len(row.words) for row in rows])

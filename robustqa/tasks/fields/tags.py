@@ -1,39 +1,18 @@
-"""A tag for each word, and the chain that only whole values can pass along (a conditional random field).
-
-Tag 0 is "no field". Each field then has four: a value's first word, a middle one, its last, and a value of one word.
-"""
+"""What a head learns of the tags, and their loss."""
 
 from collections.abc import Sequence
-from functools import cache
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from robustqa.heads.forms import ABSENT, Prototypes
-from robustqa.tasks.fields.words import TRAITS
+from robustqa.runtime.fields.tags import FLOOR, ROLES, UNKNOWN, chain
+from robustqa.runtime.fields.words import TRAITS
 
-FIRST, MIDDLE, LAST, ALONE = range(4)
-ROLES = 4
-OUTSIDE, UNKNOWN = 0, -1
-FLOOR = -40.0  # no tag's logit counts as further below its word's best, so that no chain's weight underflows
 _TRAIT_EMPHASIS = 3.0
 # Rows are a word's true role, and columns the role that is scored.
 _OWN_FIELD = [[1, 0.5, 0, 0.5], [0.5, 1, 0.5, 0], [0, 0.5, 1, 0.5], [0.5, 0, 0.5, 1]]
-
-
-def tag(field: int, role: int) -> int:
-    return 1 + ROLES * field + role
-
-
-@cache
-def chain(fields: int) -> tuple[NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_]]:
-    """Which tag may follow which [tags, tags], and which may begin and end a text [tags]."""
-    field, role = np.divmod(np.arange(-1, ROLES * fields), ROLES)  # "no field" gets the role ALONE
-    opens, closes = np.isin(role, (FIRST, ALONE)), role >= LAST
-    return np.where(closes[:, None], opens, ~opens & (field[:, None] == field)).astype(float), opens, closes
 
 
 class Tags(Prototypes):

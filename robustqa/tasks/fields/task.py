@@ -15,22 +15,21 @@ from robustqa.errors import InputError
 from robustqa.heads.head import Output
 from robustqa.meta.episodes import Episode
 from robustqa.meta.features import Features
-from robustqa.meta.task import RowsAndLogits, Task
-from robustqa.tasks.fields.decoding import Calibration, Candidates, Filled, decide, find_candidates
+from robustqa.meta.task import Task
+from robustqa.runtime.fields.decoding import Calibration, Filled
+from robustqa.runtime.fields.extracting import Extracting
+from robustqa.runtime.fields.tags import UNKNOWN, tag
 from robustqa.tasks.fields.episodes import draw_fields, draw_texts, with_fields
 from robustqa.tasks.fields.examples import FieldExample
 from robustqa.tasks.fields.metrics import count, scores_of
-from robustqa.tasks.fields.rows import EveryWord, RowMaker, WordRow
+from robustqa.tasks.fields.rows import EveryWord, WordRow, tagged
 from robustqa.tasks.fields.spec import MAX_LENGTH, FieldsOptions
-from robustqa.tasks.fields.tags import UNKNOWN, Tags, chain_losses, tag
+from robustqa.tasks.fields.tags import Tags, chain_losses
 
 _WORDS_A_LOSS = 16  # so that a short text's loss is of the size of one example's in the other tasks
 
 
-class FieldsTask(Task):
-    """`fields` names the fields of each domain, in the order of their tags. A sheet is the one domain ""."""
-
-    name = "fields"
+class FieldsTask(Extracting, Task):
     metrics = ("F1", "precision", "recall", "row_F1")
     selection_metric = "row_F1"
     pooling = EveryWord()
@@ -39,21 +38,21 @@ class FieldsTask(Task):
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, model_max_length: int, options: Mapping[str, Any]) -> None:
         given = dict(options)
-        self.fields = validated(given.pop("domains", {}), dict[str, list[str]], "domains")
-        self.calibration = validated(given.pop("calibration", {}), Calibration, "calibration")
+        domains = validated(given.pop("domains", {}), dict[str, list[str]], "domains")
+        calibration = asdict(validated(given.pop("calibration", {}), Calibration, "calibration"))
         self.tokenizer, self.options = tokenizer, validated(given, FieldsOptions, "")
-        self.max_length = self.options.length_within(model_max_length, MAX_LENGTH)
-        self._row_maker = RowMaker(tokenizer, self.max_length)
+        length = self.options.length_within(model_max_length, MAX_LENGTH)
+        super().__init__(tokenizer, {"max_length": length, "domains": domains, "calibration": calibration})
 
     def saved_options(self) -> dict[str, Any]:
-        return {"max_length": self.max_length, "domains": self.fields, "calibration": self.calibration.model_dump()}
+        return {"max_length": self.max_length, "domains": self.fields, "calibration": asdict(self.calibration)}
 
     def fields_of(self, domain: str = "") -> list[str]:
         if domain not in self.fields and len(self.fields) != 1:
             raise InputError(
                 "this model has no head for these texts; fit it to a sheet first, with `finetune` or `fit`"
             )
-        return self.fields.get(domain, next(iter(self.fields.values())))
+        return super().fields_of(domain)
 
     def choose_outputs(self, examples: Sequence[FieldExample], generated: bool) -> bool:
         found: dict[str, dict[str, None]] = {}
@@ -72,7 +71,10 @@ class FieldsTask(Task):
         return tag(max(map(len, self.fields.values()), default=0), 0)
 
     def features(self, examples: Sequence[FieldExample], cache: str = "off") -> Features[WordRow]:
-        windows = list(self._row_maker.rows(examples, [self.fields_of(example.domain) for example in examples]))
+        windows = [
+            tagged(each, own, self.fields_of(each.domain))
+            for each, own in zip(examples, self.cut(examples), strict=True)
+        ]
         rows = [row for own in windows for row in own]
         owners = np.repeat(np.arange(len(windows)), list(map(len, windows)))
         groups = np.array([example.group for example in examples], dtype=np.int64)
@@ -100,15 +102,6 @@ class FieldsTask(Task):
         words = torch.tensor([len(row.words) for row in rows], device=output.logits.device)
         return chain_losses(output.logits, tags) / (words / _WORDS_A_LOSS).clamp(min=1)
 
-    def likely_values(self, example: FieldExample, rows: Sequence[WordRow], logits: Sequence[Tensor]) -> Candidates:
-        """A text is decoded whole, so a value may lie across the edge of a window."""
-        words, whole = np.concatenate([row.words for row in rows]), np.concatenate([own.numpy() for own in logits])
-        fields = self.fields_of(example.domain)
-        return find_candidates(example.text, words, self.calibration.adjust(whole[:, : tag(len(fields), 0)]), fields)
-
-    def predict(self, example: FieldExample, rows: Sequence[WordRow], logits: Sequence[Tensor]) -> Filled:
-        return decide(self.likely_values(example, rows, logits), self.calibration)
-
     def score(self, examples: Sequence[FieldExample], predictions: Sequence[Any]) -> dict[str, float]:
         """F1, precision and recall count values. `row_F1` is the mean of each row's F1."""
         pairs = list(zip(examples, predictions, strict=True))
@@ -117,10 +110,6 @@ class FieldsTask(Task):
 
     def credit(self, example: FieldExample, prediction: Any) -> float:
         return scores_of([count(example, prediction.values)])["F1"]
-
-    def candidates(self, example: FieldExample, output: RowsAndLogits, count: int) -> list[dict[str, Any]]:
-        values = self.predict(example, *output).values
-        return [{"fields": {name: list(map(asdict, spans)) for name, spans in values.items()}}]
 
     def explain(self, example: FieldExample, prediction: Any) -> Case:
         gold = "; ".join(f"{mark.field}: {mark.value}" for mark in example.marks or ())

@@ -1,12 +1,12 @@
 """A question, its passage and its answers, and where words begin and end."""
 
 import re
-import unicodedata
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from robustqa.data import Example, fingerprint
+from robustqa.runtime.spans import splits_word
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,17 +98,3 @@ class QAExample(Example):
 @lru_cache(maxsize=16)  # a passage's questions are adjacent
 def _plain(text: str) -> int:
     return hash(" ".join(text.casefold().split()))
-
-
-# Scripts written without spaces, in which any character may begin a word.
-_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
-
-
-def _in_word(character: str) -> bool:
-    if character.isascii():
-        return character.isalnum()
-    return unicodedata.category(character)[0] in "LMN" and not unicodedata.name(character, "").startswith(_UNSPACED)
-
-
-def splits_word(text: str, position: int) -> bool:
-    return 0 < position < len(text) and _in_word(text[position - 1]) and _in_word(text[position])

@@ -16,8 +16,8 @@ from tqdm import tqdm
 from robustqa.data import checksum, staged
 from robustqa.encoder.batching import Ints
 from robustqa.meta.features import NO_CLASS, Features
+from robustqa.runtime.qa.windows import NO_ANSWER, Window, Windower
 from robustqa.tasks.qa.examples import QAExample
-from robustqa.tasks.qa.windows import NO_ANSWER, Window, Windower
 
 log = logging.getLogger(__name__)
 

@@ -3,17 +3,10 @@
 A gold answer that normalises to nothing does not count. With none left, only an empty prediction is right.
 """
 
-import re
-import string
 from collections import Counter
 from collections.abc import Iterable
 
-_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
-
-
-def words(text: str) -> list[str]:
-    """Lower case, without ASCII punctuation and English articles."""
-    return re.sub(r"\b(a|an|the)\b", " ", text.lower().translate(_NO_PUNCTUATION)).split()
+from robustqa.runtime.qa.traits import words
 
 
 def exact_match(prediction: str, golds: Iterable[str]) -> float:

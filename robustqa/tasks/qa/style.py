@@ -3,12 +3,10 @@
 A span's value is its log probability plus its weighted traits, so weights of zero change nothing.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from importlib.resources import files
 from typing import NamedTuple, Self
 
-import numpy as np
 import torch
 from pydantic import FiniteFloat
 from safetensors.torch import load
@@ -17,19 +15,17 @@ from torch.nn.utils.rnn import pad_sequence
 
 from robustqa.data import validated
 from robustqa.errors import InputError
-from robustqa.tasks.qa.decoding import Span
+from robustqa.runtime.qa.answering import Style
+from robustqa.runtime.qa.traits import TRAITS, margins, traits
+from robustqa.runtime.spans import Span
 from robustqa.tasks.qa.examples import QAExample
 from robustqa.tasks.qa.metrics import f1
-from robustqa.tasks.qa.traits import TRAITS, margins, traits
 
-CANDIDATES = 64
 PRIOR_FILE = "style_prior.safetensors"
 # Fine-tuning on the same examples learns part of the same style, which would then count twice.
 SHARE_AFTER_TRAINING = 0.5
 _NEWTON_STEPS = 2
 _ABSENT = -1e4
-
-Style = Mapping[str, float]
 
 
 def checked_style(saved: object) -> Style | None:
@@ -97,16 +93,3 @@ class StylePrior(nn.Module):
     def write(self, support: Candidates, trains_after: bool) -> Style:
         share = SHARE_AFTER_TRAINING if trains_after else 1
         return dict(zip(TRAITS, (share * self(support)).tolist(), strict=True))
-
-
-def restyled(style: Style, question: str, context: str, spans: Sequence[Span]) -> list[Span]:
-    """The first CANDIDATES spans share out their probability anew. An empty span stays first, and the rest behind."""
-    none, found = [span for span in spans if not span.text], [span for span in spans if span.text]
-    best, rest = found[:CANDIDATES], found[CANDIDATES:]
-    if not best:
-        return none
-    values = margins(best) + traits(question, context, best) @ np.array([style[name] for name in TRAITS])
-    chances = np.exp(values - values.max())
-    scores = chances / chances.sum() * sum(span.score for span in best)
-    ranked = [replace(best[index], score=float(scores[index])) for index in np.argsort(-values, kind="stable")]
-    return [*none, *ranked, *(replace(span, score=min(span.score, ranked[-1].score)) for span in rest)]

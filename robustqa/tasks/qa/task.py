@@ -2,7 +2,7 @@
 
 import copy
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from statistics import fmean
 from typing import Any, Self
@@ -12,29 +12,28 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForQuestionAnswering, PreTrainedTokenizerBase
 
-from robustqa.data import Case, validated
+from robustqa.data import Case, Span, validated
 from robustqa.encoder.pooling import EveryToken
 from robustqa.heads.forms import StartAndEnd
 from robustqa.heads.head import Output
 from robustqa.meta.features import Features
 from robustqa.meta.task import Prediction, RowsAndLogits, Task, TryModel
-from robustqa.tasks.qa.decoding import NO_SPAN, Span, best_spans, best_threshold, no_answer_lead
+from robustqa.runtime.qa.answering import CANDIDATES, STYLE, Answering
+from robustqa.runtime.qa.decoding import NO_SPAN, best_threshold, no_answer_lead
+from robustqa.runtime.qa.windows import NO_ANSWER, Window
 from robustqa.tasks.qa.examples import QAExample
 from robustqa.tasks.qa.features import cached_features, features_in_memory
 from robustqa.tasks.qa.metrics import f1
 from robustqa.tasks.qa.spec import MAX_ANSWER_TOKENS, MAX_LENGTH, STRIDE, QAOptions
-from robustqa.tasks.qa.style import CANDIDATES, Candidates, StylePrior, checked_style, restyled
-from robustqa.tasks.qa.windows import NO_ANSWER, Window, Windower
+from robustqa.tasks.qa.style import Candidates, StylePrior, checked_style
 
 log = logging.getLogger(__name__)
 
-_STYLE = "style_weights"
 _TAUGHT_TO_ABSTAIN = 0.02
 _ONE_OUTLIER_IN = 500
 
 
-class QATask(Task):
-    name = "qa"
+class QATask(Answering, Task):
     metrics = ("EM", "F1")
     selection_metric = "F1"
     stock_class = AutoModelForQuestionAnswering
@@ -42,22 +41,25 @@ class QATask(Task):
     pooling, form = EveryToken(), StartAndEnd()
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, model_max_length: int, options: Mapping[str, Any]) -> None:
-        given = validated({name: value for name, value in options.items() if name != _STYLE}, QAOptions, "")
+        given = validated({name: value for name, value in options.items() if name != STYLE}, QAOptions, "")
         max_length = given.length_within(model_max_length, MAX_LENGTH)
         stride = min(STRIDE, max_length // 3) if given.stride is None else given.stride
         validated({"max_length": max_length, "stride": stride}, QAOptions, "")
-        self.tokenizer, self.windower = tokenizer, Windower(tokenizer, max_length, stride)
-        self.max_answer_tokens = given.max_answer_tokens or MAX_ANSWER_TOKENS
-        self.decoder: str = given.decoder
-        self.abstain_threshold = given.abstain_threshold
-        self.style = None if given.answer_style == "off" else checked_style(options.get(_STYLE))
+        style = None if given.answer_style == "off" else checked_style(options.get(STYLE))
+        limits = {
+            "max_length": max_length,
+            "stride": stride,
+            "max_answer_tokens": given.max_answer_tokens or MAX_ANSWER_TOKENS,
+        }
+        super().__init__(tokenizer, dict(given) | limits | {STYLE: style})
+        self.tokenizer = tokenizer
         self.every_mention, self.fits_style = given.mentions == "all", given.answer_style == "fit" or bool(self.style)
 
     def saved_options(self) -> dict[str, Any]:
         """Never the decoder: the faulty one must be asked for each time."""
         options: dict[str, Any] = {"max_length": self.windower.max_length, "stride": self.windower.stride}
         options |= {"max_answer_tokens": self.max_answer_tokens, "abstain_threshold": self.abstain_threshold}
-        return {name: value for name, value in (options | {_STYLE: self.style}).items() if value is not None}
+        return {name: value for name, value in (options | {STYLE: self.style}).items() if value is not None}
 
     def options_for(self, examples: Sequence[QAExample]) -> dict[str, Any]:
         """A large dataset's few longest answers do not set the limit."""
@@ -66,20 +68,20 @@ class QATask(Task):
         return {"max_answer_tokens": max(self.max_answer_tokens, needed)}
 
     def review(self, examples: Iterable[QAExample]) -> None:
-        mended, cut, long, stream = [], 0, 0, iter(examples)
-        while chunk := list(islice(stream, 64)):
-            mended += [example.id for example in chunk if any(answer.mended for answer in example.answers)]
-            cut += sum(
-                len(ids) > self.windower.longest_question
-                for ids in self.windower.ids([each.question for each in chunk])
-            )
-            long += sum(count > self.max_answer_tokens for count in self._answer_tokens(chunk))
+        mended, long = [], 0
+
+        def tallied(stream: Iterator[QAExample]) -> Iterator[QAExample]:
+            nonlocal long
+            while chunk := list(islice(stream, 64)):
+                mended.extend(example.id for example in chunk if any(answer.mended for answer in example.answers))
+                long += sum(count > self.max_answer_tokens for count in self._answer_tokens(chunk))
+                yield from chunk
+
+        super().review(tallied(iter(examples)))
         if mended:
             log.warning(
                 "Mended the offset, case or spacing of the answers to %d questions, such as %s", len(mended), mended[0]
             )
-        if cut:
-            log.warning("%d questions are cut to %d tokens; see --max-length", cut, self.windower.longest_question)
         if long:
             log.warning(
                 "%d answers are over --max-answer-tokens %d, and cannot be given whole", long, self.max_answer_tokens
@@ -165,20 +167,6 @@ class QATask(Task):
         chances = logits.log_softmax(1).gather(1, targets.clamp(min=0)).sum(2)
         return -chances.masked_fill(targets[..., 0] < 0, -torch.inf).logsumexp(1) / 2
 
-    def answers(self, example: QAExample, rows: Sequence[Window], logits: Sequence[Tensor], top_k: int) -> list[Span]:
-        count = max(top_k, CANDIDATES + 1) if self.style else top_k  # one may be the empty span
-        spans = self._ranked(example.context, rows, logits, count, self.abstain_threshold)
-        return restyled(self.style, example.question, example.context, spans)[:top_k] if self.style else spans
-
-    def _ranked(
-        self, context: str, rows: Sequence[Window], logits: Sequence[Tensor], top_k: int, threshold: float | None
-    ) -> list[Span]:
-        arrays = [tensor.numpy() for tensor in logits]
-        return best_spans(context, rows, arrays, self.max_answer_tokens, top_k, self.decoder == "starter", threshold)
-
-    def predict(self, example: QAExample, rows: Sequence[Window], logits: Sequence[Tensor]) -> Span:
-        return next(iter(self.answers(example, rows, logits, 1)), NO_SPAN)
-
     def score(self, examples: Sequence[QAExample], predictions: Sequence[Prediction]) -> dict[str, float]:
         from robustqa.tasks.qa.squad_metric import SquadMetric
 
@@ -187,10 +175,6 @@ class QATask(Task):
 
     def credit(self, example: QAExample, prediction: Prediction) -> float:
         return 100 * f1(prediction.text, example.golds)
-
-    def candidates(self, example: QAExample, output: RowsAndLogits, count: int) -> list[dict[str, Any]]:
-        spans = self.answers(example, *output, count) or [NO_SPAN]
-        return [{"answer": span.text, "start": span.start, "end": span.end, "score": span.score} for span in spans]
 
     def explain(self, example: QAExample, prediction: Prediction) -> Case:
         return Case(

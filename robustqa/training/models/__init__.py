@@ -1,1 +1,1 @@
-"""Finding a saved model, and exporting one."""
+"""Finding a saved model."""

@@ -61,8 +61,17 @@ def _checkpoint_in(path: Path) -> Path | None:
     return next((folder for folder in folders if (folder / "config.json").is_file()), None)
 
 
+def export_in(source: str | Path) -> Path | None:
+    """The ONNX export that a folder is or holds, unless the folder is a checkpoint's."""
+    path = Path(source).expanduser()
+    found = (folder for folder in (path, path / "onnx") if (folder / "robustqa.json").is_file())
+    return None if _checkpoint_in(path) else next(found, None)
+
+
 def task_of(source: str | Path) -> str | None:
-    """The task that a local checkpoint or run folder names, if it names one."""
+    """The task that a local checkpoint, run folder or export names, if it names one."""
+    if export := export_in(source):
+        return read_json(export / "robustqa.json", dict).get("task")
     folder = _checkpoint_in(Path(source).expanduser())
     manifest = read_json(folder / "config.json", dict).get(MANIFEST_KEY) if folder else None
     return manifest.get("task") if isinstance(manifest, dict) else None
@@ -82,4 +91,6 @@ def locate_model(source: str | Path, task: str) -> str:
         parse_manifest(str(folder), read_json(folder / "config.json", dict).get(MANIFEST_KEY), task)
         note_inputs(*(path for pattern in _MODEL_FILES for path in folder.glob(pattern)))
         return str(folder.resolve())
+    if export_in(path):
+        raise InputError(f"{source}: an export, which only `predict`, `serve` and `ask` open; name its run folder")
     raise InputError(f"{source}: not a checkpoint or a run folder (it has no config.json); name one with --model")

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-from transformers import PreTrainedTokenizerBase
 
-from robustqa.encoder.batching import Ints, Row
-from robustqa.encoder.pretrained import encode_as_text, private_tokenizer
-from robustqa.tasks.qa.examples import QAExample
+from ..rows import Ints, Row, encode_as_text, private_tokenizer
 
 NO_ANSWER = 0  # the position of [CLS]
 
@@ -41,7 +39,7 @@ class _Passage:
 
 
 class Windower:
-    def __init__(self, tokenizer: PreTrainedTokenizerBase, max_length: int, stride: int) -> None:
+    def __init__(self, tokenizer: Any, max_length: int, stride: int) -> None:
         self.max_length, self.stride = max_length, stride
         self.tokenizer = private_tokenizer(tokenizer)
         # Where this model puts its special tokens and segment ids, read off a pair of texts.
@@ -54,8 +52,11 @@ class Windower:
         self.longest_question = (self._room - stride) // 2  # half of the room for new tokens
         self._last_passage: dict[str, _Passage] = {}  # for questions that arrive one call at a time
 
-    def cut(self, examples: Sequence[QAExample]) -> Iterator[list[Window]]:
-        """Each example's windows, at least one. A passage is tokenised once, however many questions it has."""
+    def cut(self, examples: Sequence[Any]) -> Iterator[list[Window]]:
+        """Each example's windows, at least one. A passage is tokenised once, however many questions it has.
+
+        An example has a `question`, a `context`, and `answers` that each have `spans`.
+        """
         passages = dict(self._last_passage)
         contexts = list(dict.fromkeys(example.context for example in examples if example.context not in passages))
         passages.update(zip(contexts, self._tokenise_passages(contexts), strict=True))
@@ -74,7 +75,7 @@ class Windower:
             offsets = np.array([_without_space(context, *span) for span in encoding.offsets], dtype=np.int32)
             yield _Passage(np.array(encoding.ids, dtype=np.int32), offsets.reshape(-1, 2))
 
-    def _windows(self, example: QAExample, question_ids: list[int], passage: _Passage) -> Iterator[Window]:
+    def _windows(self, example: Any, question_ids: list[int], passage: _Passage) -> Iterator[Window]:
         question = np.array(question_ids[: self.longest_question], dtype=np.int32)
         prefix = np.concatenate([self._before, question, self._between])
         width = self._room - len(question)

@@ -1,34 +1,32 @@
 """From a text's logits to its likely values, each with a probability."""
 
+import dataclasses
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
-from pydantic import BaseModel
 
-from robustqa.data import Span
-from robustqa.encoder.batching import Ints
-from robustqa.heads.forms import ABSENT
-from robustqa.tasks.fields.examples import value_key
-from robustqa.tasks.fields.tags import ALONE, FIRST, FLOOR, LAST, MIDDLE, ROLES, chain, tag
+from ..rows import ABSENT, Floats, Ints
+from ..spans import Span
+from .tags import ALONE, FIRST, FLOOR, LAST, MIDDLE, ROLES, chain, tag
+from .words import value_key
 
-Floats = NDArray[np.float64]
 Candidates = dict[str, list[Span]]
 UNCHANGED = (1.0, 0.0, 0.0)
 _LEAST, _SHARE_OF_BEST = 1e-3, 0.05
 
 
-class Calibration(BaseModel):
+@dataclass(frozen=True)
+class Calibration:
     """A factor and a bias for each tag's logit, each field's weights for `evidence`, and what a value must score."""
 
     scale: float = 1.0
-    biases: list[float] = []
-    weights: dict[str, tuple[float, float, float]] = {}
+    biases: Sequence[float] = ()
+    weights: dict[str, tuple[float, float, float]] = dataclasses.field(default_factory=dict)
     threshold: float = 0.4
 
-    def adjust(self, logits: NDArray[np.floating]) -> Floats:
+    def adjust(self, logits: Floats) -> Floats:
         return np.where(logits > ABSENT / 2, self.scale * logits.astype(float) + (self.biases or 0), ABSENT)
 
 

@@ -5,12 +5,13 @@ Checkpoints hold a weight for each trait by name, so a trait's meaning must neve
 
 import math
 import re
+import string
 from collections.abc import Sequence
 
 import numpy as np
 
-from robustqa.tasks.qa.decoding import Floats, Span
-from robustqa.tasks.qa.metrics import words
+from ..rows import Floats
+from ..spans import Span
 
 TRAITS = (
     *("length", "one_word", "long", "no_words", "repeats_question", "all_in_question", "an_offered_choice"),
@@ -20,6 +21,12 @@ TRAITS = (
 )
 _LINKS = frozenset({"in", "on", "at", "to", "of", "for", "by", "with", "from", "and", "or", "as", "because", "that"})
 _SENTENCE_BREAK = re.compile(r"[.!?]\s+\W?[A-Z]")
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+
+
+def words(text: str) -> list[str]:
+    """Lower case, without ASCII punctuation and English articles."""
+    return re.sub(r"\b(a|an|the)\b", " ", text.lower().translate(_NO_PUNCTUATION)).split()
 
 
 def margins(spans: Sequence[Span]) -> Floats:

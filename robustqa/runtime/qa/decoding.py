@@ -4,15 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
-from robustqa.data import Span as Span
-from robustqa.encoder.batching import Ints
-from robustqa.tasks.qa.examples import splits_word
-from robustqa.tasks.qa.windows import NO_ANSWER, Window
-
-Floats = NDArray[np.floating]
-
+from ..rows import Floats, Ints
+from ..spans import Span, splits_word
+from .windows import NO_ANSWER, Window
 
 NO_SPAN = Span("", 0, 0, 0.0)
 

@@ -10,8 +10,9 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from ..spans import UNSPACED
+
 _WORD = re.compile(r"[Aa]+|0+|\S")
-_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
 _FIRST_WORDS = np.array([8, 64, 512])
 _OWN_TRAITS = 7
 TRAITS = 3 * _OWN_TRAITS + len(_FIRST_WORDS)
@@ -23,7 +24,7 @@ def _kind(character: str) -> str:
     if character.isspace() or category in ("Cc", "Cf"):
         return "\n" if character in "\n\r" else " "
     if category[0] in "LM":
-        return "x" if unicodedata.name(character, "").startswith(_UNSPACED) else "A" if character.isupper() else "a"
+        return "x" if unicodedata.name(character, "").startswith(UNSPACED) else "A" if character.isupper() else "a"
     return "0" if category == "Nd" else "."
 
 
@@ -47,3 +48,9 @@ def word_traits(kinds: str, words: NDArray[np.int64]) -> NDArray[np.float32]:
     own[1:-1, 5:] = np.stack([before <= ord(" "), before == ord("\n")], 1)
     early = np.exp(-np.arange(len(words))[:, None] / _FIRST_WORDS)
     return np.concatenate([own[:-2], own[1:-1], own[2:], early], 1, dtype=np.float32)
+
+
+def value_key(value: str) -> str:
+    """Two values are the same if they differ only in case, spaces and punctuation."""
+    folded = unicodedata.normalize("NFKC", value).casefold()
+    return "".join(each for each in folded if unicodedata.category(each)[0] in "LMN") or folded.strip()

@@ -1,0 +1,141 @@
+"""Runs only what the results lack. All parts but `scores` need an idle machine."""
+
+import argparse
+import json
+import subprocess
+import sys
+import venv
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain, cycle, islice
+from pathlib import Path
+from statistics import fmean, median
+from typing import Any
+
+import numpy as np
+
+import robustqa
+from benchmarks.exporting import stock
+from benchmarks.exporting.models import PRECISIONS, TASKS, as_row, exported, questions, scored_examples
+from benchmarks.exporting.serving import under_load
+from benchmarks.harness import save_results, timed
+from robustqa.data import read_json, write_json
+from robustqa.reports.intervals import gain_text, mean_with_interval
+from robustqa.runtime.exported import Exported
+from robustqa.tasks.fields.metrics import count, scores_of
+from robustqa.tasks.qa.metrics import f1
+from robustqa.tasks.qa.spec import STRONG_READER
+
+_ROUNDS, _TIMED_EVERY, _REQUESTS = 3, 24, {"qa": 256, "fields": 2000, "classification": 10_000}
+
+
+class Bench:
+    def __init__(self, data_dir: Path, work: Path, stock_python: str | None) -> None:
+        self._data, self._work, self._stock_python = data_dir, work, stock_python
+        self.contenders = [*PRECISIONS, *(stock.NAMES if stock_python else ())]
+
+    def scores(self, task: str, name: str) -> dict[str, Any]:
+        """Against the fp32 export, on the same windows and with the same decoder."""
+        examples = scored_examples(task, self._data)
+        (texts, credits, score), (wanted, before, _) = (self._answers(task, own, examples) for own in (name, "fp32"))
+        gain = mean_with_interval(np.subtract(credits, before).tolist(), [each.group for each in examples])
+        changed = 100 * fmean(one != two for one, two in zip(texts, wanted, strict=True))
+        return {"rows": len(examples), "score": score, "gain by row": gain_text(*gain), "answers changed, %": changed}
+
+    def rates(self, task: str) -> dict[str, float]:
+        """Tokens a second through the network: the median of rounds in which the contenders take turns."""
+        examples = scored_examples(task, self._data)[:: _TIMED_EVERY if task == "qa" else 1][:300]
+        rows = list(chain(*self._model(task, "fp32").task.cut(examples)))
+        names = self.contenders if task == "qa" else PRECISIONS
+        rounds = [[self._run(task, name, rows)[0] for name in names] for _ in range(_ROUNDS)]
+        return {
+            name: round(sum(map(len, rows)) / median(own))
+            for name, own in zip(names, zip(*rounds, strict=True), strict=True)
+        }
+
+    def alone(self, task: str) -> dict[str, float]:
+        """The int8 export in a new environment that has only its requirements."""
+        folder, home = exported(task, "int8", self._data, self._work), self._work / "environment"
+        if not home.exists():
+            venv.create(home, with_pip=True)
+            subprocess.run([home / "bin" / "pip", "install", "--quiet", "-r", folder / "requirements.txt"], check=True)
+        row = json.dumps(as_row(scored_examples(task, self._data)[0]))
+        run = partial(subprocess.run, input=row, text=True, check=True, capture_output=True)
+        seconds = median(timed(run, [home / "bin" / "python", "-E", folder / "predict.py"])[0] for _ in range(5))
+        sizes = [sum(own.lstat().st_size for own in place.rglob("*")) / 1e6 for place in (folder, home)]
+        return {"first answer, s": seconds, "folder, MB": sizes[0], "with its environment, MB": sum(sizes)}
+
+    def serving(self, task: str) -> dict[str, Any]:
+        rows = map(as_row, scored_examples(task, self._data)[:: 3 if task == "qa" else 1])
+        return under_load(exported(task, "int8", self._data, self._work), list(islice(cycle(rows), _REQUESTS[task])))
+
+    def _model(self, task: str, precision: str) -> Exported:
+        return Exported(exported(task, precision, self._data, self._work))
+
+    def _answers(self, task: str, name: str, examples: Sequence[Any]) -> list[Any]:
+        """Each row's answer and credit, and the score of them all."""
+        if not (path := self._work / f"{task}-{name}.json").exists():
+            decoder = self._model(task, "fp32").task
+            windows = list(decoder.cut(examples))
+            logits = iter(self._run(task, name, list(chain(*windows)))[1])
+            found = [
+                (each, decoder.predict(each, rows, [next(logits) for _ in rows]))
+                for each, rows in zip(examples, windows, strict=True)
+            ]
+            if task == "fields":
+                counts = [count(each, own.values) for each, own in found]
+                credits, score = [scores_of([own])["F1"] for own in counts], scores_of(counts)["F1"]
+            else:
+                credits = [
+                    100 * (f1(own.text, each.golds) if task == "qa" else own.label == each.label) for each, own in found
+                ]
+                score = fmean(credits)
+            write_json(path, [[own.text for _, own in found], credits, score])
+        return read_json(path, list)
+
+    def _run(self, task: str, name: str, rows: Sequence[Any]) -> tuple[float, list[Any]]:
+        if name in PRECISIONS:
+            list((network := self._model(task, name).network)(rows[:2]))
+            return timed(list, network(rows))
+        command, work = [str(self._stock_python), "-P", stock.__file__, str(self._work)], self._work
+        if not (work / stock.NAMES[-1]).exists():
+            if not (work / "transformers").exists():
+                robustqa.export(model=STRONG_READER, output=work, format="transformers")
+            shown = chain(*self._model(task, "fp32").task.cut(questions(self._data, "train")[::16]))
+            np.savez(work / "calibration.npz", *(row.input_ids for row in shown))
+            subprocess.run(command, check=True, stdout=sys.stderr)
+        np.savez(work / "rows.npz", *(row.input_ids for row in rows))
+        subprocess.run([*command, name, work / "rows.npz", work / "logits.npz"], check=True)
+        found = dict(np.load(work / "logits.npz"))
+        return float(found.pop("seconds")), list(found.values())
+
+
+def _work(bench: Bench, part: str, task: str) -> Iterator[tuple[str, Callable[[], dict[str, Any]]]]:
+    if part != "scores":
+        yield f"{part}: {task}", partial(getattr(bench, part), task)
+        return
+    # Optimum's fp32 gives the fp32 export's answers.
+    for name in (name for name in bench.contenders if name in PRECISIONS or (task == "qa" and name != stock.NAMES[0])):
+        yield f"scores: {task}, {name}", partial(bench.scores, task, name)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="+", choices=["scores", "rates", "alone", "serving"])
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
+    parser.add_argument("--data-dir", type=Path, default=Path("datasets"))
+    parser.add_argument("--save-dir", type=Path, default=Path("save/exporting"))
+    parser.add_argument("--stock-python", help="of the environment that stock.py describes")
+    parser.add_argument("--results", type=Path, default=Path(__file__).parents[1] / "results" / "exporting.json")
+    options = parser.parse_args()
+    bench = Bench(options.data_dir, options.save_dir.resolve(), options.stock_python)
+    results = read_json(options.results, dict) if options.results.exists() else {}
+    for title, work in chain(*(_work(bench, part, task) for part in options.parts for task in options.tasks)):
+        if title not in results:
+            results[title] = {name: round(own, 2) if isinstance(own, float) else own for name, own in work().items()}
+            save_results(options.results, "fp32", results)
+        print(title, results[title], flush=True)
+
+
+if __name__ == "__main__":
+    main()

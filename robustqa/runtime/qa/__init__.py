@@ -1,0 +1,1 @@
+"""Questions to windows, and their logits to spans."""
