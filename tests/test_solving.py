@@ -15,7 +15,7 @@ from robustqa.api.recipes import resolve
 from robustqa.api.settings import AdaptSettings
 from robustqa.data import Layout
 from robustqa.heads.ridge import names_prior
-from robustqa.tasks.classification.spec import CLASSIFICATION, SENTENCE_ENCODER
+from robustqa.tasks.classification.spec import CLASSIFICATION, SENTENCE_ENCODER, SHIPPED_MODEL
 from robustqa.tasks.spec import ENCODER
 from tests.tiny import TOPICS, labelled_texts, write_csv
 
@@ -30,7 +30,7 @@ def classifier(plain_model):
 @pytest.mark.parametrize(
     ("kind", "flags", "model", "solver"),
     [
-        (AdaptSettings, {"seed": 1}, SENTENCE_ENCODER, "ridge"),
+        (AdaptSettings, {"seed": 1}, SHIPPED_MODEL, "ridge"),
         (AdaptSettings, {"model": SENTENCE_ENCODER}, SENTENCE_ENCODER, None),
         (AdaptSettings, {"preset": "cpu"}, ENCODER, None),
         (AdaptSettings, {"lr": 0.1}, ENCODER, None),

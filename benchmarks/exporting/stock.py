@@ -28,9 +28,14 @@ def build(work: Path) -> None:
     model = optimum.ORTModelForQuestionAnswering.from_pretrained(work / "transformers", export=True)
     model.save_pretrained(work / "plain")
     optimum.ORTOptimizer.from_pretrained(model).optimize(optimum.AutoOptimizationConfig.O3(), work / NAMES[0], None)
-    settings = optimum.AutoQuantizationConfig.avx512_vnni(is_static=False, per_channel=True)
-    quantiser = optimum.ORTQuantizer.from_pretrained(work / NAMES[0])
-    quantiser.quantize(settings, work / NAMES[1], None)
+    # Optimum's own quantiser cannot find the types in its optimised graph, so this calls the one that it wraps.
+    (work / NAMES[1]).mkdir(exist_ok=True)
+    import_module("onnxruntime.quantization").quantize_dynamic(
+        next((work / NAMES[0]).glob("*.onnx")),
+        work / NAMES[1] / "model.onnx",
+        per_channel=True,
+        extra_options={"DefaultTensorType": 1},  # float
+    )
     converted = openvino.convert_model(work / "plain" / "model.onnx")
     openvino.save_model(converted, work / NAMES[2] / "model.xml", compress_to_fp16=False)
     rows = [_inputs(ids) for ids in np.load(work / "calibration.npz").values()]

@@ -65,7 +65,7 @@ def main() -> None:
     ]
     rows = [*zip(SETS.split(), *columns, strict=True), ("mean", *(round(fmean(own), 2) for own in columns))]
     print(table([["", *systems, *(f"{own}, s" for own in systems)], *(list(map(str, row)) for row in rows)]))
-    leads = np.subtract(*columns[:2]).tolist()
+    leads = np.subtract(columns[0], columns[1]).tolist()
     print("Our lead:", gain_text(*mean_with_interval(leads, range(len(leads)))))
 
 

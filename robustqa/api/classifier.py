@@ -12,10 +12,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from robustqa.api import apply_recipe, for_model, load_model, recipe_of, resolve
+from robustqa.api import for_model, load_model, recipe_of, resolve
 from robustqa.api.model import Model, adapt
 from robustqa.api.settings import AdaptSettings
-from robustqa.api.solving import solve, solves
+from robustqa.api.solving import solves
 from robustqa.errors import InputError
 from robustqa.meta.inference import logits_by_example
 from robustqa.meta.learner import Learner
@@ -79,14 +79,9 @@ class Classifier(Model, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             require_two_classes("", examples)
         learner = self._loaded(settings := self._settings(bool(named)))
         settings = for_model(settings, learner, examples)
-        if solves(settings):
-            apply_recipe(learner, settings, examples)
-            self.verdict_ = solve(learner, "examples", examples, settings, named)
-        elif named:
-            raise InputError("classes: only for solver='ridge', with no gradient steps")
-        else:
+        if not solves(settings):
             del self._start
-            _, self.verdict_ = adapt(learner, "examples", examples, settings, time.monotonic())
+        _, self.verdict_ = adapt(learner, "examples", examples, settings, time.monotonic(), named)
         self.recipe_ = recipe_of(settings)
         self._keep(learner)
         return self
@@ -94,7 +89,7 @@ class Classifier(Model, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any = None, *, texts: Any = None) -> NDArray[np.float64]:
         """[texts, classes], in the order of `classes_`."""
         chances = [self._task.probabilities(*output) for _, output in self._outputs(_either(X, texts))]
-        return np.array(chances).reshape(-1, len(self.classes_))
+        return np.array(chances, dtype=np.float64).reshape(-1, len(self.classes_))
 
     def predict(self, X: Any = None, *, texts: Any = None) -> Any:
         """An array of labels. For a multi-label task, a list of labels for each text."""

@@ -3,7 +3,7 @@
 import math
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,13 +40,19 @@ class Model:
 
 
 def adapt(
-    learner: Learner, name: str, examples: Sequence[Example], settings: AdaptSettings, started: float, **watch: Any
+    learner: Learner,
+    name: str,
+    examples: Sequence[Example],
+    settings: AdaptSettings,
+    started: float,
+    classes: Mapping[Any, str] = {},
+    **watch: Any,
 ) -> tuple[int, Verdict | None]:
     """The steps made, and any held-out check. The time budget runs from `started`. `watch` goes to the last `fit`."""
     apply_recipe(learner, settings, examples)
     if solves(settings):
-        return 0, solve(learner, name, examples, settings)
-    if settings.classes:
+        return 0, solve(learner, name, examples, settings, classes)
+    if settings.classes or classes:
         raise InputError("--classes: only for --solver ridge, with no gradient steps")
     deadline, calibrates = started + (settings.time_budget or math.inf), learner.task.needs_calibration(examples)
     try:

@@ -150,7 +150,7 @@ def _predict(settings: PredictSettings, table: Table, stream: TextIO | None) -> 
     if settings.why and settings.task != "classification":
         raise InputError(f"--why: not for the task {settings.task}")
     predictor = Loaded(_from_names(settings)) if settings.classes else open_predictor(settings, settings.dataset)
-    task = predictor.task
+    task: Any = predictor.task
     task.review(settings.spec.stream(table, settings, "ignored"))
     outputs = outputs_of(predictor, settings.spec.stream(table, settings, "ignored"), count)
     if sheet:

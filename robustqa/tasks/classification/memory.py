@@ -48,10 +48,11 @@ def in_scope_threshold(memory: Memory, remembered: Tensor, members: Tensor) -> f
     count, groups = len(memory.ids), torch.tensor(memory.groups)
     rows, sums, scores = remembered[:count], remembered[count:], []
     unit = functional.normalize(rows, dim=1)
-    for at in range(0, count, -(-count // _MOST_TRIED)):
-        centres = functional.normalize(sums - members[at, :, None] * rows[at], dim=1)
-        scores.append(((unit @ unit[at]).masked_fill(groups == groups[at], 0).max() + (centres @ unit[at]).max()) / 2)
-    return float(torch.stack(scores).quantile(1 - IN_SCOPE_SHARE))
+    for some in torch.arange(0, count, -(-count // _MOST_TRIED)).split(_AT_ONCE // 4):
+        centres = functional.normalize(sums - members[some, :, None] * rows[some, None], dim=2)
+        others = (unit[some] @ unit.T).masked_fill(groups[some, None] == groups, 0)
+        scores.append((others.amax(1) + (centres @ unit[some, :, None]).amax((1, 2))) / 2)
+    return float(torch.cat(scores).quantile(1 - IN_SCOPE_SHARE))
 
 
 def nearest(memory: Memory, remembered: Tensor, vectors: Tensor, count: int) -> list[list[Neighbour]]:

@@ -1,6 +1,7 @@
 """Classification's settings, defaults and presets. Imports no torch."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
@@ -55,6 +56,7 @@ _AUTHORS: dict[str, Any] = {"batch_size": 10, "lr": 1e-5}
 
 
 SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+SHIPPED_MODEL = str(Path(__file__).with_name("model"))
 _OF_STEPS = {*Recipe.model_fields, "preset", "triplet_weight", "plain_head_start"} - {"seed"}
 
 
@@ -87,7 +89,7 @@ CLASSIFICATION = Spec(
         "finetune": _AUTHORS | {"train_datasets": "*", "update": "sgd", "min_steps": 200, "eval_every": 20},
         "adapt": TOP_TWO_LAYERS
         | {"mode": "baseline", "update": "adamw", "batch_size": 16, "plain_head_start": "logistic", "min_steps": 12},
-        "solve": {"model": SENTENCE_ENCODER, "solver": "ridge", "max_steps": 0},
+        "solve": {"model": SHIPPED_MODEL, "solver": "ridge", "max_steps": 0},
         "generator": {"min_steps": 30},  # a logistic start is already fitted, and a generated one is not
         "evaluate": {"model": ""},
     },

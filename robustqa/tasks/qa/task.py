@@ -68,7 +68,7 @@ class QATask(Answering, Task):
         return {"max_answer_tokens": max(self.max_answer_tokens, needed)}
 
     def review(self, examples: Iterable[QAExample]) -> None:
-        mended, long = [], 0
+        mended, long = list[str](), 0
 
         def tallied(stream: Iterator[QAExample]) -> Iterator[QAExample]:
             nonlocal long
