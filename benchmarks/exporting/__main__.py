@@ -6,8 +6,9 @@ import subprocess
 import sys
 import venv
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import chain, cycle, islice
+from itertools import chain, cycle, islice, product
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
@@ -22,17 +23,18 @@ from benchmarks.harness import save_results, timed
 from robustqa.data import read_json, write_json
 from robustqa.reports.intervals import gain_text, mean_with_interval
 from robustqa.runtime.exported import Exported
+from robustqa.runtime.network import cores
 from robustqa.tasks.fields.metrics import count, scores_of
 from robustqa.tasks.qa.metrics import f1
 from robustqa.tasks.qa.spec import STRONG_READER
 
-_ROUNDS, _TIMED_EVERY, _REQUESTS = 3, 24, {"qa": 256, "fields": 2000, "classification": 10_000}
+_ROUNDS, _TIMED_EVERY, _REQUESTS = 11, 48, {"qa": 256, "fields": 2000, "classification": 10_000}
 
 
 class Bench:
     def __init__(self, data_dir: Path, work: Path, stock_python: str | None) -> None:
         self._data, self._work, self._stock_python = data_dir, work, stock_python
-        self.contenders = [*PRECISIONS, *(stock.NAMES if stock_python else ())]
+        self.contenders = [*PRECISIONS, *((*stock.NAMES, stock.WITHOUT_BF16) if stock_python else ())]
 
     def scores(self, task: str, name: str) -> dict[str, Any]:
         """Against the fp32 export, on the same windows and with the same decoder."""
@@ -42,15 +44,21 @@ class Bench:
         changed = 100 * fmean(one != two for one, two in zip(texts, wanted, strict=True))
         return {"rows": len(examples), "score": score, "gain by row": gain_text(*gain), "answers changed, %": changed}
 
-    def rates(self, task: str) -> dict[str, float]:
+    def rates(self, task: str) -> dict[str, Any]:
         """Tokens a second through the network: the median of rounds in which the contenders take turns."""
-        examples = scored_examples(task, self._data)[:: _TIMED_EVERY if task == "qa" else 1][:300]
+        examples = scored_examples(task, self._data)[:: _TIMED_EVERY if task == "qa" else 1][:200]
         rows = list(chain(*self._model(task, "fp32").task.cut(examples)))
-        names = self.contenders if task == "qa" else PRECISIONS
-        rounds = [[self._run(task, name, rows)[0] for name in names] for _ in range(_ROUNDS)]
+        ways = [(name, 1) for name in PRECISIONS]
+        ways += product(self.contenders[len(ways) :] if task == "qa" else (), {1, cores()})
+        with ExitStack() as stack:
+            runs = [stack.enter_context(self._runner(task, *way, rows)) for way in ways]
+            seconds = np.array([[run()[0] for run in runs] for _ in range(1 + _ROUNDS)])[1:]
+        # A stock set-up gets the faster of sharing a row among the cores and of a row to each.
+        best = {ways[at][0]: seconds[:, at] for at in np.argsort(-np.median(seconds, 0))}
+        ratios = {name: np.percentile(own / best["int8"], [25, 50, 75]).round(2).tolist() for name, own in best.items()}
         return {
-            name: round(sum(map(len, rows)) / median(own))
-            for name, own in zip(names, zip(*rounds, strict=True), strict=True)
+            name: {"tokens a second": round(sum(map(len, rows)) / median(own)), "int8 over it, quartiles": ratios[name]}
+            for name, own in best.items()
         }
 
     def alone(self, task: str) -> dict[str, float]:
@@ -77,7 +85,8 @@ class Bench:
         if not (path := self._work / f"{task}-{name}.json").exists():
             decoder = self._model(task, "fp32").task
             windows = list(decoder.cut(examples))
-            logits = iter(self._run(task, name, list(chain(*windows)))[1])
+            with self._runner(task, name, cores(), list(chain(*windows))) as run:
+                logits = iter(run()[1])
             found = [
                 (each, decoder.predict(each, rows, [next(logits) for _ in rows]))
                 for each, rows in zip(examples, windows, strict=True)
@@ -93,10 +102,13 @@ class Bench:
             write_json(path, [[own.text for _, own in found], credits, score])
         return read_json(path, list)
 
-    def _run(self, task: str, name: str, rows: Sequence[Any]) -> tuple[float, list[Any]]:
+    @contextmanager
+    def _runner(self, task: str, name: str, streams: int, rows: Sequence[Any]) -> Iterator[Callable[[], Any]]:
+        """Each call gives the seconds and the logits."""
         if name in PRECISIONS:
-            list((network := self._model(task, name).network)(rows[:2]))
-            return timed(list, network(rows))
+            network = self._model(task, name).network
+            yield lambda: timed(list, network(rows))
+            return
         command, work = [str(self._stock_python), "-P", stock.__file__, str(self._work)], self._work
         if not (work / stock.NAMES[-1]).exists():
             if not (work / "transformers").exists():
@@ -105,17 +117,25 @@ class Bench:
             np.savez(work / "calibration.npz", *(row.input_ids for row in shown))
             subprocess.run(command, check=True, stdout=sys.stderr)
         np.savez(work / "rows.npz", *(row.input_ids for row in rows))
-        subprocess.run([*command, name, work / "rows.npz", work / "logits.npz"], check=True)
-        found = dict(np.load(work / "logits.npz"))
-        return float(found.pop("seconds")), list(found.values())
+        with subprocess.Popen(
+            [*command, name, str(streams)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        ) as worker:
+
+            def run() -> tuple[float, list[Any]]:
+                assert worker.stdout
+                print(file=worker.stdin, flush=True)
+                return float(worker.stdout.readline()), list(np.load(work / "logits.npz").values())
+
+            yield run
+            worker.communicate()
 
 
 def _work(bench: Bench, part: str, task: str) -> Iterator[tuple[str, Callable[[], dict[str, Any]]]]:
     if part != "scores":
         yield f"{part}: {task}", partial(getattr(bench, part), task)
         return
-    # Optimum's fp32 gives the fp32 export's answers.
-    for name in (name for name in bench.contenders if name in PRECISIONS or (task == "qa" and name != stock.NAMES[0])):
+    # Optimum's fp32 is only timed, as is OpenVINO without bf16.
+    for name in (name for name in bench.contenders if name in PRECISIONS or (task == "qa" and name in stock.NAMES[1:])):
         yield f"scores: {task}, {name}", partial(bench.scores, task, name)
 
 

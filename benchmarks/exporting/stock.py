@@ -1,6 +1,7 @@
 """The stock set-ups, which need their own environment: `pip install "optimum-onnx[onnxruntime]" openvino nncf`.
 
-`stock.py WORK` builds them from WORK/transformers. `stock.py WORK NAME ROWS OUTPUT` runs one on saved rows.
+`stock.py WORK` builds them from WORK/transformers. `stock.py WORK NAME STREAMS` runs one on WORK/rows.npz for each line
+of its input, that many rows at a time, and prints the seconds.
 """
 
 import os
@@ -15,6 +16,7 @@ from typing import Any
 import numpy as np
 
 NAMES = ("optimum-fp32", "optimum-int8", "openvino", "openvino-int8")
+WITHOUT_BF16 = "openvino-int8-no-bf16"  # as on most laptops
 Run = Callable[[Sequence[Any]], list[Any]]
 
 
@@ -57,7 +59,13 @@ def _onnx_runtime(folder: Path, threads: int, streams: int) -> Run:
 def _openvino(folder: Path, threads: int, streams: int) -> Run:
     """In its own choice of precision, which is bf16 where the processor has it."""
     openvino = import_module("openvino")
-    settings = {"INFERENCE_NUM_THREADS": threads, "NUM_STREAMS": streams, "ENABLE_CPU_PINNING": threads > 1}
+    settings: dict[str, Any] = {
+        "INFERENCE_NUM_THREADS": threads,
+        "NUM_STREAMS": streams,
+        "ENABLE_CPU_PINNING": threads > 1,
+    }
+    if folder.name == WITHOUT_BF16:
+        folder, settings["INFERENCE_PRECISION_HINT"] = folder.with_name(NAMES[3]), "f32"
     queue = openvino.AsyncInferQueue(openvino.Core().compile_model(folder / "model.xml", "CPU", settings), streams)
 
     def run(rows: Sequence[Any]) -> list[Any]:
@@ -71,18 +79,22 @@ def _openvino(folder: Path, threads: int, streams: int) -> Run:
     return run
 
 
-def main(work: str, name: str = "", source: str = "", output: str = "") -> None:
+def main(work: str, name: str = "", streams: str = "") -> None:
     os.environ.update(CI="true", NNCF_CI="1")  # OpenVINO and NNCF then send no usage statistics
     if not name:
         return build(Path(work))
-    threads, rows = int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1), list(np.load(source).values())
-    seconds = []
-    for streams in {1, threads}:  # each has the faster of sharing a row's work and of a row to each core
-        run = (_openvino if name.startswith("openvino") else _onnx_runtime)(Path(work, name), threads, streams)
-        run(rows[:2])
+    threads, rows = (
+        int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1),
+        list(np.load(Path(work, "rows.npz")).values()),
+    )
+    run = (_openvino if name.startswith("openvino") else _onnx_runtime)(Path(work, name), threads, int(streams))
+    run(rows[:4])
+    for _ in sys.stdin:
         started, logits = time.perf_counter(), run(rows)
-        seconds.append(time.perf_counter() - started)
-    return np.savez(output, *logits, seconds=min(seconds))
+        seconds = time.perf_counter() - started
+        np.savez(Path(work, "logits.npz"), *logits)
+        print(seconds, flush=True)
+    return None
 
 
 if __name__ == "__main__":

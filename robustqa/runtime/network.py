@@ -44,35 +44,38 @@ def cores() -> int:
 
 class Network:
     def __init__(self, model: Path | bytes, pad_id: int) -> None:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.enable_mem_pattern = cores(), False
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(
-            model,
-            options,
-            ["CPUExecutionProvider"],
-            disabled_optimizers={"SkipLayerNormFusion"},  # it is slower
-        )
-        self._names, self._pad_id = [each.name for each in self._session.get_inputs()], pad_id
+        self._model, self._pad_id, self._sessions = model, pad_id, dict[int, Any]()
+        self._names = [each.name for each in self._session(cores()).get_inputs()]
 
     def __call__(self, rows: Sequence[Any]) -> Iterator[Floats]:
-        """Each row's output, in order. Passes run side by side, and ahead of the caller."""
+        """Each row's output, in order. Many passes take a core each, and run ahead of the caller; a few share all."""
         passes = sorted(micro_batches([len(row) for row in rows], _fits), key=min)
         places = {row: (number, at) for number, own in enumerate(passes) for at, row in enumerate(own)}
-        workers = ThreadPoolExecutor(cores())
+        streams = cores() if len(passes) >= 2 * cores() else 1
+        session, workers = self._session(cores() // streams), ThreadPoolExecutor(streams)
         try:
-            found = [workers.submit(self._run, [rows[at] for at in own]) for own in passes]
+            found = [workers.submit(self._run, session, [rows[at] for at in own]) for own in passes]
             for index, row in enumerate(rows):
                 number, at = places[index]
                 yield unpadded(row, found[number].result()[at])
         finally:
             workers.shutdown(cancel_futures=True)
 
-    def _run(self, rows: Sequence[Any]) -> Floats:
+    def _run(self, session: Any, rows: Sequence[Any]) -> Floats:
         inputs = padded(rows, self._pad_id)
-        return self._session.run(None, {name: inputs[name] for name in self._names})[0]
+        return session.run(None, {name: inputs[name] for name in self._names})[0]
+
+    def _session(self, threads: int) -> Any:
+        import onnxruntime
+
+        if threads not in self._sessions:
+            options, slower = onnxruntime.SessionOptions(), {"SkipLayerNormFusion"}
+            options.intra_op_num_threads, options.enable_mem_pattern = threads, False
+            options.add_session_config_entry("session.force_spinning_stop", "1")
+            self._sessions[threads] = onnxruntime.InferenceSession(
+                self._model, options, ["CPUExecutionProvider"], disabled_optimizers=slower
+            )
+        return self._sessions[threads]
 
 
 def _fits(lengths: list[int]) -> bool:

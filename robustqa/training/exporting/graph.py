@@ -42,7 +42,7 @@ class EncoderGraph:
         seen = [hidden]
         for layer in self._encoder.layers:
             (*asking, output, widen, narrow), norms = parts_of(layer, nn.Linear), parts_of(layer, nn.LayerNorm)
-            attended = self.linear(self.attention(self.linear(hidden, asking), mask), [output])
+            attended = self.linear(self.attention(hidden, asking, mask), output)
             hidden = self._normed(self.op("Add", attended, hidden), norms[0])
             hidden = self._normed(self.op("Add", self.feed_forward(hidden, widen, narrow), hidden), norms[1])
             seen.append(hidden)
@@ -58,22 +58,15 @@ class EncoderGraph:
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         """Add a node, and give its output's name. An input is such a name, or a constant."""
-        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
         self._nodes.append(helper.make_node(kind, names, [name := f"encoder/{len(self._nodes)}"], **attributes))
         return name
-
-    def thirds(self, joined: str) -> list[str]:
-        names = [f"{joined}/{number}" for number in range(3)]
-        self._nodes.append(helper.make_node("Split", [joined], names, axis=2, num_outputs=3))
-        return names
 
     def lookup(self, table: Tensor, ids: str) -> str:
         return self.op("Gather", table, ids)
 
-    def linear(self, hidden: str, layers: Sequence[nn.Linear]) -> str:
-        """Layers that read the same vectors are one product."""
-        weight, bias = torch.cat([each.weight for each in layers]), torch.cat([each.bias for each in layers])
-        return self.op("Add", self.op("MatMul", hidden, weight.T), bias)
+    def linear(self, hidden: str, layer: nn.Linear) -> str:
+        return self.op("Add", self.op("MatMul", hidden, layer.weight.T), layer.bias)
 
     def mask(self, real: str) -> str:
         """[rows, length] to what `attention` takes."""
@@ -83,11 +76,12 @@ class EncoderGraph:
         square = self.op("Gather", self.op("Shape", real), np.array([1, 1]))
         return self.op("Expand", self.op("Unsqueeze", bias, np.array([1, 2])), square)
 
-    def attention(self, joined: str, mask: str) -> str:
-        return self.op("Attention", *self.thirds(joined), mask, q_num_heads=self.heads, kv_num_heads=self.heads)
+    def attention(self, hidden: str, layers: Sequence[nn.Linear], mask: str) -> str:
+        parts = [self.linear(hidden, layer) for layer in layers]
+        return self.op("Attention", *parts, mask, q_num_heads=self.heads, kv_num_heads=self.heads)
 
     def feed_forward(self, hidden: str, widen: nn.Linear, narrow: nn.Linear) -> str:
-        return self.linear(self.op("Gelu", self.linear(hidden, [widen])), [narrow])
+        return self.linear(self.op("Gelu", self.linear(hidden, widen)), narrow)
 
     def _embeddings(self) -> str:
         tables, (ids, mask, types) = self._encoder.backbone.embeddings, TOKEN_INPUTS
@@ -103,7 +97,7 @@ class EncoderGraph:
     def _normed(self, hidden: str, norm: nn.LayerNorm) -> str:
         return self.op("LayerNormalization", hidden, norm.weight, norm.bias, epsilon=norm.eps)
 
-    def _constant(self, value: Any) -> str:
+    def constant(self, value: Any) -> str:
         array = value.detach().numpy() if isinstance(value, Tensor) else np.asarray(value)
         self._constants.append(numpy_helper.from_array(array, name := f"encoder/constant {len(self._constants)}"))
         return name

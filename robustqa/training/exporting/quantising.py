@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from onnx import TensorProto
+from onnx import TensorProto, helper
 from torch import Tensor, nn
 
 from robustqa.encoder.batching import Row
@@ -46,35 +46,50 @@ class Int8Graph(EncoderGraph):
         found = self.op("Cast", self.op("Gather", steps, ids), to=TensorProto.FLOAT)
         return self.op("Mul", found, self.op("Gather", scales, ids))
 
-    def linear(self, hidden: str, layers: Sequence[nn.Linear]) -> str:
-        weight, bias = torch.cat([each.weight for each in layers]), torch.cat([each.bias for each in layers])
-        if (largest := self._largest.get(layers[0])) is not None:
-            factors = largest.clamp(min=1e-3) ** _SMOOTHING / weight.abs().amax(0).clamp(min=1e-6) ** (1 - _SMOOTHING)
-            factors = (factors / factors.median()).clamp(min=_LEAST_FACTOR)
-            hidden, weight = self.op("Mul", hidden, 1 / factors), weight * factors
-        return self._product(hidden, self._scales(self.op("Abs", hidden), 127, 1e-12), 128, weight, bias)
+    def linear(self, hidden: str, layer: nn.Linear) -> str:
+        return self.op("Add", *self._products(hidden, [layer]), layer.bias)
 
     def mask(self, real: str) -> str:
         return self.op("Cast", real, to=TensorProto.INT32)
 
-    def attention(self, joined: str, mask: str) -> str:
-        return self.op("MultiHeadAttention", *self.thirds(joined), "", mask, num_heads=self.heads, domain=MICROSOFT)
+    def attention(self, hidden: str, layers: Sequence[nn.Linear], mask: str) -> str:
+        """The fast kernel takes no mask, so a pass without padding gives it none."""
+        inputs = [*self._products(hidden, layers), self.constant(torch.cat([each.bias for each in layers]))]
+
+        def branch(*given: str) -> Any:
+            name = f"{hidden}/attended {len(given)}"
+            node = helper.make_node("MultiHeadAttention", given, [name], num_heads=self.heads, domain=MICROSOFT)
+            return helper.make_graph([node], name, [], [helper.make_tensor_value_info(name, TensorProto.FLOAT, None)])
+
+        all_real = self.op("Cast", self.op("ReduceMin", mask, keepdims=0), to=TensorProto.BOOL)
+        return self.op("If", all_real, then_branch=branch(*inputs), else_branch=branch(*inputs, mask))
 
     def feed_forward(self, hidden: str, widen: nn.Linear, narrow: nn.Linear) -> str:
-        wide = self.op("Gelu", self.linear(hidden, [widen]), approximate="tanh")
-        scales = self._scales(wide, 255 - _GELU_ZERO, _GELU_FLOOR / _GELU_ZERO)
-        return self._product(wide, scales, _GELU_ZERO, narrow.weight, narrow.bias)
+        wide = self.op("FastGelu", *self._products(hidden, [widen]), widen.bias, domain=MICROSOFT)
+        tokens = self._tokens_in_bytes(wide, wide, _GELU_ZERO, _GELU_FLOOR / _GELU_ZERO)
+        return self.op("Add", self._product(tokens, narrow.weight), narrow.bias)
 
-    def _scales(self, sizes: str, steps: int, least: float) -> str:
-        """[rows, length, 1]."""
+    def _products(self, hidden: str, layers: Sequence[nn.Linear]) -> list[str]:
+        """Without their biases, of layers that read the same vectors."""
+        factors = torch.ones(())
+        if (largest := self._largest.get(layers[0])) is not None:
+            weights = torch.cat([each.weight for each in layers]).abs().amax(0)
+            factors = largest.clamp(min=1e-3) ** _SMOOTHING / weights.clamp(min=1e-6) ** (1 - _SMOOTHING)
+            factors = (factors / factors.median()).clamp(min=_LEAST_FACTOR)
+            hidden = self.op("Mul", hidden, 1 / factors)
+        tokens = self._tokens_in_bytes(hidden, self.op("Abs", hidden), 128, 1e-12)
+        return [self._product(tokens, each.weight * factors) for each in layers]
+
+    def _tokens_in_bytes(self, hidden: str, sizes: str, zero: int, least: float) -> tuple[str, str, int]:
+        """With their scales [rows, length, 1], and the step that stands for zero."""
         largest = self.op("ReduceMax", sizes, np.array([-1]))
-        return self.op("Max", self.op("Mul", largest, np.float32(1 / steps)), np.float32(least))
-
-    def _product(self, hidden: str, scales: str, zero: int, weight: Tensor, bias: Tensor) -> str:
-        steps, own_scales = weight_in_bytes(weight)
+        scales = self.op("Max", self.op("Mul", largest, np.float32(1 / (255 - zero))), np.float32(least))
         scaled = self.op("Mul", hidden, self.op("Reciprocal", scales))
-        inputs = self.op("QuantizeLinear", scaled, np.float32(1), np.uint8(zero)), steps.T, scales, own_scales[:, 0]
-        return self.op("Add", self.op("MatMulIntegerToFloat", *inputs, np.uint8(zero), domain=MICROSOFT), bias)
+        return self.op("QuantizeLinear", scaled, np.float32(1), np.uint8(zero)), scales, zero
+
+    def _product(self, tokens: tuple[str, str, int], weight: Tensor) -> str:
+        (hidden, scales, zero), (steps, own) = tokens, weight_in_bytes(weight)
+        return self.op("MatMulIntegerToFloat", hidden, steps.T, scales, own[:, 0], np.uint8(zero), domain=MICROSOFT)
 
 
 def weight_in_bytes(weight: Tensor) -> tuple[Tensor, Tensor]:
