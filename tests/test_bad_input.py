@@ -67,7 +67,7 @@ def refusal(cli, monkeypatch, tmp_path):
         ("train --task qa --triplet-weight 0.5", "--triplet-weight: not for the task qa"),
         ("train --mlp-init prototype --preset large", "--projection-layers 2"),
         ("finetune missing.csv", "missing.csv: No such file"),
-        ("finetune datasets", "datasets: the folder holds no document"),
+        ("finetune datasets/oodomain_test", "oodomain_test: there is no document that can be read; datasets/"),
         ("finetune --time-budget 5", "only with a FILE"),
         ("finetune x.csv --encoding klingon", "--encoding klingon"),
         ("predict --question Who?", "context: the text is empty"),

@@ -1,5 +1,6 @@
 """The root scripts, the shell scripts, and each way in which the root's evaluate.py hides the `evaluate` package."""
 
+import ast
 import json
 import os
 import re
@@ -117,10 +118,12 @@ def test_the_package_imports_only_what_its_dependencies_bring():
         return {re.match(r"[\w.-]+", line).group().lower().replace("_", "-") for line in requirements}
 
     declared = names(project["dependencies"])
-    brought = names(line for name in declared for line in requires(name) or [] if "extra ==" not in line)
-    optional = names(project["optional-dependencies"]["plots"] + project["optional-dependencies"]["onnx"])
-    source = "\n".join(path.read_text() for path in (ROOT / "robustqa").rglob("*.py"))
-    imported = {*re.findall(r"^ *(?:from|import) (\w+)\S*(?: import | as |$)", source, re.M)}
+    optional = names(line for extra, own in project["optional-dependencies"].items() if extra != "dev" for line in own)
+    brought = names(line for name in declared | optional for line in requires(name) or [] if "extra ==" not in line)
+    nodes = [node for path in (ROOT / "robustqa").rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))]
+    modules = [each.name for node in nodes if isinstance(node, ast.Import) for each in node.names]
+    modules += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
+    imported = {module.partition(".")[0] for module in modules}
     owners = packages_distributions()
     used = names(owners[module][0] for module in imported - sys.stdlib_module_names - {"robustqa"})
     assert declared <= used | {"tensorboard"}  # which torch imports for us

@@ -322,7 +322,7 @@ def test_a_long_answer_that_was_trained_on_can_be_given(tmp_path, qa_model, capl
 
 
 def test_cut_texts_are_counted_once(cli, plain_model, tmp_path, monkeypatch):
-    monkeypatch.setattr("robustqa.api.jobs.predict._EXAMPLES_AT_ONCE", 2)
+    monkeypatch.setattr("robustqa.runtime.predicting._EXAMPLES_AT_ONCE", 2)
     texts, labels = labelled_texts(3)
     path = write_texts(tmp_path / "a.jsonl", [text + " river" * 99 * (n % 2) for n, text in enumerate(texts)], labels)
     trained = cli("finetune", path, "--model", plain_model, "--save-dir", tmp_path).err

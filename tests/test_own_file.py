@@ -125,7 +125,7 @@ def test_the_time_budget_also_bounds_the_rows_that_a_head_starts_from(finetune, 
 
 
 def test_predict_reads_a_file_a_pipe_or_one_question(cli, qa_model, tmp_path, monkeypatch):
-    monkeypatch.setattr("robustqa.api.jobs.predict._EXAMPLES_AT_ONCE", 2)
+    monkeypatch.setattr("robustqa.runtime.predicting._EXAMPLES_AT_ONCE", 2)
     rows = [[f"id{9 - n}", "null", f"北京\u2028 river\r\n  bread {'salt ' * n * 30}"] for n in range(5)]
     path = write_csv(tmp_path / "a.csv", [["ID", "question", "context"], *rows])
     predict = ["predict", "--model", qa_model, "--precision", "fp32"]

@@ -11,7 +11,7 @@ import robustqa
 from robustqa import Classifier, InputError, Reader
 from robustqa.api.jobs.finetune import FinetuneSettings
 from robustqa.api.recipes import resolve
-from robustqa.tasks.classification.spec import SENTENCE_ENCODER
+from robustqa.tasks.classification.spec import SHIPPED_MODEL
 from robustqa.tasks.qa.spec import STRONG_READER
 from robustqa.tasks.spec import ENCODER
 from tests.test_checkpoints import FORMAT_1, FORMAT_2
@@ -122,8 +122,8 @@ def test_with_no_argument_the_start_is_the_commands(monkeypatch, tmp_path):
         (Reader.from_pretrained, STRONG_READER),
         (lambda: robustqa.finetune(questions, save_dir=tmp_path), STRONG_READER),
         (lambda: robustqa.predict(questions), STRONG_READER),
-        (Classifier.from_pretrained, SENTENCE_ENCODER),
-        (lambda: robustqa.finetune(texts, save_dir=tmp_path), SENTENCE_ENCODER),
+        (Classifier.from_pretrained, SHIPPED_MODEL),
+        (lambda: robustqa.finetune(texts, save_dir=tmp_path), SHIPPED_MODEL),
         (lambda: robustqa.finetune(texts, save_dir=tmp_path, lr=0.1), ENCODER),
         (lambda: Classifier.from_pretrained(preset="sentiment"), f"{ENCODER}-finetuned-sst-2-english"),
     ]:

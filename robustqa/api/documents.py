@@ -67,9 +67,7 @@ class Documents:
         require_model(self._settings)
         given = [Path(own).expanduser() for own in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
         files = dict.fromkeys(file for path in given for file in files_in(path))
-        self._index = Index(read_documents(files, self._settings.encoding))
-        if not self._index.passages:
-            raise InputError(f"{', '.join(map(str, given)) or 'paths'}: there is no document that can be read")
+        self._index = Index(read_documents(files, self._settings.encoding, ", ".join(map(str, given)) or "paths"))
         self._predictor = open_predictor(self._settings)
         own, self._predictor.task.abstain_threshold = self._predictor.task.abstain_threshold, None
         self._threshold = NOT_FOUND_LEAD if own is None else own

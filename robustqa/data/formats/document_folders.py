@@ -18,10 +18,9 @@ def read_folder(folder: Path, encoding: str | None, open_sheet: Callable[[Path],
     sheets = [table for table in tables if _file_column(table)]
     if len(sheets) > 1:
         raise InputError(f"{folder}: {sheets[0].source} and {sheets[1].source} both have a column {FILE!r}; keep one")
-    documents = read_documents((path for path in paths if not sheets or str(path) != sheets[0].source), encoding)
+    others = [path for path in paths if not sheets or str(path) != sheets[0].source]
+    documents = read_documents(others, encoding, str(folder))
     texts = {own.path.relative_to(folder).as_posix(): "\n\n".join(own.pages) for own in documents}
-    if not texts:
-        raise InputError(f"{folder}: the folder holds no document that can be read")
     columns, known = (
         _known_rows(sheets[0], {path.relative_to(folder).as_posix() for path in paths}) if sheets else ([], {})
     )

@@ -41,9 +41,9 @@ def files_in(path: Path) -> list[Path]:
     return sorted(own for own in found if not own.is_dir()) if path.is_dir() else [path]
 
 
-def read_documents(paths: Iterable[Path], encoding: str | None = None) -> Iterator[Document]:
-    """A file that cannot be read is named in a warning, and skipped."""
-    others = []
+def read_documents(paths: Iterable[Path], encoding: str | None = None, source: str = "paths") -> Iterator[Document]:
+    """A file that cannot be read is named in a warning, and skipped. If none can be, that is an error of `source`."""
+    others, faults, found = [], [], False
     for path in paths:
         if path.suffix.lower() not in _READERS:
             others.append(str(path))
@@ -59,11 +59,16 @@ def read_documents(paths: Iterable[Path], encoding: str | None = None) -> Iterat
             if not any(page.strip() for page in pages):
                 raise InputError(f"{path}: it holds no text (a scan needs OCR first)")
             yield Document(path, pages)
+            found = True
         except InputError as error:
-            log.warning("Skipped %s", error)
+            faults.append(str(error))
     if others:
         more = f" and {len(others) - _OTHERS_NAMED} more" * (len(others) > _OTHERS_NAMED)
-        log.warning("Skipped, as not text, Markdown, HTML, PDF or docx: %s%s", ", ".join(others[:_OTHERS_NAMED]), more)
+        faults.append(f"{', '.join(others[:_OTHERS_NAMED])}{more}: not text, Markdown, HTML, PDF or docx")
+    if not found:
+        raise InputError("; ".join([f"{source}: there is no document that can be read", *faults[:1]]))
+    for fault in faults:
+        log.warning("Skipped %s", fault)
 
 
 def _text(path: Path, encoding: str | None) -> list[str]:
