@@ -40,16 +40,19 @@ def main() -> None:
     parser.add_argument("--sheets", nargs="+", default=SHEETS, choices=SHEETS)
     parser.add_argument("--own", type=json.loads, default={}, help='more systems, as {"name": {flags}}')
     parser.add_argument("--tune", action="store_true", help="score the held-out training domains, not the sheets")
+    parser.add_argument("--rows", nargs="+", type=int, default=ROWS, choices=ROWS)
+    parser.add_argument("--draws", type=int, default=3, help="of 16 rows, from each tuning domain")
     parser.add_argument("--results-dir", type=Path, default=RESULTS)
     options = parser.parse_args()
     tune_process_memory()
     results = ResultFile(options.results_dir / f"fields{'_tuning' * options.tune}.jsonl", Result, "system")
     sheets = {
         (name, rows): sheet(options.data_dir, name, rows)
-        for name, rows in product(options.sheets, ROWS)
+        for name, rows in product(options.sheets, options.rows)
         if not options.tune
     }
-    for rows, draws in zip(ROWS, (3, 1), strict=True) if options.tune else ():
+    for rows in options.rows if options.tune else ():
+        draws = options.draws if rows == ROWS[0] else 1
         sheets |= {(name, rows): own for name, own in tuning_sheets(options.data_dir, rows, draws)}
     runner = cache(lambda name: Runner(**(SYSTEMS | options.own)[name]))
     for system in (systems := [*options.systems, *options.own]):
