@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnxruntime
@@ -106,6 +107,9 @@ def test_an_export_prints_what_predict_prints(cli, tmp_path, task):
     alone = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert len(wanted) == len(rows) and list(map(json.loads, alone.stdout.splitlines())) == wanted, alone.stderr
     assert cli("predict", file, "--model", tmp_path / "out", "--top-k", 2).out == alone.stdout
+    export = Exported(tmp_path / "out" / "onnx")
+    with ThreadPoolExecutor(4) as callers:
+        assert list(callers.map(lambda _: list(export.predict(rows, 2)), range(12))) == [wanted] * 12
     file.write_text(f"{json.dumps(rows[0])}\n\n{{}}\n")
     alone = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert alone.returncode == 2 and alone.stderr.count("\n") == 1 and "rows.jsonl: line 3: no " in alone.stderr

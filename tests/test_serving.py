@@ -114,6 +114,20 @@ def test_waiting_requests_go_together_and_a_full_queue_refuses():
     assert batches[:2] == [[1], [2, 4, 5]]
 
 
+def test_a_second_worker_passes_one_that_is_busy():
+    go = threading.Event()
+
+    async def scenario():
+        batcher = Batcher(lambda items: [item == "quick" or go.wait(10) for item in items], 3, workers=2)
+        slow = asyncio.create_task(batcher(["slow"]))
+        await asyncio.sleep(0.01)
+        assert await batcher(["quick"]) == [True]
+        go.set()
+        assert await slow == [True]
+
+    asyncio.run(scenario())
+
+
 def test_sigterm_lets_a_request_finish(qa_model):
     command = [sys.executable, "-m", "robustqa", "serve", qa_model, "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -45,21 +46,29 @@ def cores() -> int:
 class Network:
     def __init__(self, model: Path | bytes, pad_id: int) -> None:
         self._model, self._pad_id, self._sessions = model, pad_id, dict[int, Any]()
+        self._workers, self._pending = cache(_workers), set[Future[Floats]]()
         self._names = [each.name for each in self._session(cores()).get_inputs()]
 
     def __call__(self, rows: Sequence[Any]) -> Iterator[Floats]:
-        """Each row's output, in order. Many passes take a core each, and run ahead of the caller; a few share all."""
+        """Each row's output, in order. Passes run ahead of the caller, and threads may call at once.
+
+        If there are enough passes, with those of other callers, each takes a core. Else each takes all in turn.
+        """
         passes = sorted(micro_batches([len(row) for row in rows], _fits), key=min)
         places = {row: (number, at) for number, own in enumerate(passes) for at, row in enumerate(own)}
-        streams = cores() if len(passes) >= 2 * cores() else 1
-        session, workers = self._session(cores() // streams), ThreadPoolExecutor(streams)
+        streams = cores() if len(passes) + len(self._pending) >= cores() else 1
+        session, workers = self._session(cores() // streams), self._workers(streams, os.getpid())
+        found = [workers.submit(self._run, session, [rows[at] for at in own]) for own in passes]
+        self._pending.update(found)
+        for each in found:
+            each.add_done_callback(self._pending.discard)
         try:
-            found = [workers.submit(self._run, session, [rows[at] for at in own]) for own in passes]
             for index, row in enumerate(rows):
                 number, at = places[index]
                 yield unpadded(row, found[number].result()[at])
         finally:
-            workers.shutdown(cancel_futures=True)
+            for each in found:
+                each.cancel()
 
     def _run(self, session: Any, rows: Sequence[Any]) -> Floats:
         inputs = padded(rows, self._pad_id)
@@ -76,6 +85,11 @@ class Network:
                 self._model, options, ["CPUExecutionProvider"], disabled_optimizers=slower
             )
         return self._sessions[threads]
+
+
+def _workers(count: int, process: int) -> ThreadPoolExecutor:
+    """Kept for each `process`, since a fork has none of its parent's threads."""
+    return ThreadPoolExecutor(count, f"robustqa-{process}")
 
 
 def _fits(lengths: list[int]) -> bool:

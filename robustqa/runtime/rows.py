@@ -42,10 +42,12 @@ def private_tokenizer(tokenizer: Any) -> Tokenizer:
     private = Tokenizer.from_str(getattr(tokenizer, "backend_tokenizer", tokenizer).to_str())
     private.no_truncation()
     private.no_padding()
+    private.encode_special_tokens = True
     return private
 
 
 def encode_as_text(tokenizer: Tokenizer, texts: Sequence[Any], **options: Any) -> list[Any]:
-    """A "[SEP]" in a text is just text. That is set each time, because a copied or unpickled tokenizer forgets it."""
-    tokenizer.encode_special_tokens = True
+    """A "[SEP]" in a text is just text. That is checked each time, because a copied or unpickled tokenizer forgets it."""
+    if not tokenizer.encode_special_tokens:  # setting it fails while another thread encodes
+        tokenizer.encode_special_tokens = True
     return tokenizer.encode_batch(texts, **options)

@@ -19,6 +19,7 @@ from robustqa.api.serving.batching import Batcher, Busy
 from robustqa.api.serving.shapes import EXAMPLES, Parameters, Request, reply
 from robustqa.data import Layout, table_of_python
 from robustqa.errors import InputError, describe
+from robustqa.runtime.exported import Exported
 from robustqa.runtime.predicting import Predictor, with_outputs
 from robustqa.tasks.registry import TASKS
 
@@ -34,7 +35,9 @@ def build_app(predictor: Predictor, max_bytes: int, max_queue: int, hosts: Seque
         pairs = zip(with_outputs(predictor, examples), items, strict=True)
         return [reply(task, *pair, top_k) for pair, (_, top_k) in pairs]
 
-    batcher, page = Batcher(work, max_queue), (files(__package__) / "page.html").read_text(encoding="utf-8")
+    # While one batch of an export is in the network, another is cut or decoded.
+    batcher = Batcher(work, max_queue, 2 if isinstance(predictor, Exported) else 1)
+    page = (files(__package__) / "page.html").read_text(encoding="utf-8")
     app = FastAPI(title=f"robustqa: {task.name}", version=version("robustqa"), redoc_url=None)
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts)
     schema = {"type": "object", "required": ["inputs"], "properties": {"parameters": Parameters.model_json_schema()}}
