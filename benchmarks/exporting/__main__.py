@@ -5,7 +5,7 @@ import json
 import subprocess
 import sys
 import venv
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain, cycle, islice, product
@@ -29,6 +29,7 @@ from robustqa.tasks.qa.metrics import f1
 from robustqa.tasks.qa.spec import STRONG_READER
 
 _ROUNDS, _TIMED_EVERY, _REQUESTS = 11, 48, {"qa": 256, "fields": 2000, "classification": 10_000}
+_INSTALLERS = ("pip", "setuptools", "pkg_resources")
 
 
 class Bench:
@@ -70,8 +71,10 @@ class Bench:
         row = json.dumps(as_row(scored_examples(task, self._data)[0]))
         run = partial(subprocess.run, input=row, text=True, check=True, capture_output=True)
         seconds = median(timed(run, [home / "bin" / "python", "-E", folder / "predict.py"])[0] for _ in range(5))
-        sizes = [sum(own.lstat().st_size for own in place.rglob("*")) / 1e6 for place in (folder, home)]
-        return {"first answer, s": seconds, "folder, MB": sizes[0], "with its environment, MB": sum(sizes)}
+        own, whole = _megabytes([folder]), _megabytes([folder, home])
+        installers = _megabytes(path for name in _INSTALLERS for path in home.glob(f"lib/*/site-packages/{name}"))
+        sizes = {"folder, MB": own, "with its environment, MB": whole, "of which pip and setuptools, MB": installers}
+        return {"first answer, s": seconds} | sizes
 
     def serving(self, task: str) -> dict[str, Any]:
         rows = map(as_row, scored_examples(task, self._data)[:: 3 if task == "qa" else 1])
@@ -128,6 +131,10 @@ class Bench:
 
             yield run
             worker.communicate()
+
+
+def _megabytes(folders: Iterable[Path]) -> float:
+    return sum(own.lstat().st_size for folder in folders for own in folder.rglob("*")) / 1e6
 
 
 def _work(bench: Bench, part: str, task: str) -> Iterator[tuple[str, Callable[[], dict[str, Any]]]]:

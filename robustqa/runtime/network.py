@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ def cores() -> int:
 class Network:
     def __init__(self, model: Path | bytes, pad_id: int) -> None:
         self._model, self._pad_id, self._sessions = model, pad_id, dict[int, Any]()
-        self._workers, self._pending = cache(_workers), set[Future[Floats]]()
+        self._workers, self._pending, self._starting = cache(_workers), set[Future[Floats]](), Lock()
         self._names = [each.name for each in self._session(cores()).get_inputs()]
 
     def __call__(self, rows: Sequence[Any]) -> Iterator[Floats]:
@@ -57,7 +58,8 @@ class Network:
         passes = sorted(micro_batches([len(row) for row in rows], _fits), key=min)
         places = {row: (number, at) for number, own in enumerate(passes) for at, row in enumerate(own)}
         streams = cores() if len(passes) + len(self._pending) >= cores() else 1
-        session, workers = self._session(cores() // streams), self._workers(streams, os.getpid())
+        with self._starting:
+            session, workers = self._session(cores() // streams), self._workers(streams, os.getpid())
         found = [workers.submit(self._run, session, [rows[at] for at in own]) for own in passes]
         self._pending.update(found)
         for each in found:

@@ -47,7 +47,7 @@ def private_tokenizer(tokenizer: Any) -> Tokenizer:
 
 
 def encode_as_text(tokenizer: Tokenizer, texts: Sequence[Any], **options: Any) -> list[Any]:
-    """A "[SEP]" in a text is just text. That is checked each time, because a copied or unpickled tokenizer forgets it."""
+    """A "[SEP]" in a text is just text. That is checked each time, since a copied or unpickled tokenizer forgets it."""
     if not tokenizer.encode_special_tokens:  # setting it fails while another thread encodes
         tokenizer.encode_special_tokens = True
     return tokenizer.encode_batch(texts, **options)
