@@ -21,15 +21,8 @@ from robustqa.tasks.qa.metrics import f1
 from robustqa.tasks.qa.spec import QA
 
 SCORED, TUNING = ("indomain_val/squad", "extra_val/bioasq"), ("indomain_train/squad", "extra_train/bioasq")
-_TUNING_QUESTIONS, _TUNING_PASSAGES, _PAGES, _PAGE, _LONG_PAGES, _LONG_QUESTIONS, _TIMED = (
-    120,
-    600,
-    1000,
-    3000,
-    12,
-    30,
-    5,
-)
+_TUNING_QUESTIONS, _TUNING_PASSAGES = 120, 600
+_PAGES, _PAGE, _LONG_PAGES, _LONG_QUESTIONS, _TIMED = 1000, 3000, 12, 30, 5
 
 
 def indexed(texts: Sequence[str], **flags: Any) -> Documents:
@@ -109,7 +102,8 @@ def long_scores(examples: Sequence[QAExample], model: dict[str, str]) -> dict[st
 
 def speed(data_dir: Path, model: dict[str, str]) -> dict[str, float]:
     examples = QA.examples(data_dir / TUNING[0])
-    text = "\n\n".join(dict.fromkeys(each.context for each in examples))
+    news = QA.examples(data_dir / "indomain_train/newsqa")  # SQuAD's passages alone are under 1,000 pages
+    text = "\n\n".join(dict.fromkeys(each.context for each in (*examples, *news)))
     pages = [text[at * _PAGE :][:_PAGE] for at in range(_PAGES)]
     assert pages[-1]
     opening, documents = timed(lambda: indexed(pages, **model))

@@ -1,7 +1,7 @@
 """Logistic regression as a start for a plain layer, or with a prior of its own."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +10,7 @@ from torch.nn import functional
 from robustqa.heads.calibrating import most_probable
 
 MULTI_LABEL_BIAS = -3.5
-_DEVIATION, _STEPS = 5.0, 25
+_DEVIATION, _STEPS, _ROWS_AT_ONCE = 5.0, 25, 2048
 
 
 @torch.no_grad()
@@ -50,19 +50,24 @@ def logistic_by_folds(
     `vectors` [rows, width] are standardised, and `folds` [rows] count from 0. All the fits are made at once.
     """
     mean, fits, (width, outputs) = vectors.mean(0), int(folds.max()) + 2, prior.shape
-    inputs = functional.pad(vectors - mean, (0, 1), value=1.0)
+    inputs = functional.pad(vectors, (0, 1), value=1.0)
+    inputs[:, :-1] -= mean
     start = functional.pad(prior, (0, 0, 0, 1), value=MULTI_LABEL_BIAS * multi_label)
     taught = (folds[:, None] != torch.arange(fits))[..., None]  # the last fit has every row
 
     def weights(numbers: Tensor) -> Tensor:
         return start[:, None] + _DEVIATION * numbers.view(width + 1, fits, outputs)
 
-    def loss(numbers: Tensor) -> Tensor:
-        logits = torch.tensordot(inputs, weights(numbers), 1)
-        if multi_label:
-            return ((functional.softplus(logits) - members[:, None] * logits) * taught).sum()
-        return -(logits.log_softmax(2) * members[:, None] * taught).sum()
+    def loss(numbers: Tensor) -> Iterator[Tensor]:
+        for some, wanted, counted in zip(*(own.split(_ROWS_AT_ONCE) for own in (inputs, members, taught)), strict=True):
+            logits = torch.tensordot(some, weights(numbers), 1)
+            if multi_label:
+                yield ((functional.softplus(logits) - wanted[:, None] * logits) * counted).sum()
+            else:
+                yield -(logits.log_softmax(2) * wanted[:, None] * counted).sum()
 
     best = weights(most_probable(loss, (width + 1) * fits * outputs, _STEPS)[1])
-    left_out = torch.tensordot(inputs, best, 1)[torch.arange(len(folds)), folds]
+    left_out = vectors.new_empty(len(folds), outputs)
+    for fold in range(fits - 1):
+        left_out[folds == fold] = inputs[folds == fold] @ best[:, fold]
     return best[:-1, -1], best[-1, -1] - mean @ best[:-1, -1], left_out

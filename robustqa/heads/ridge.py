@@ -61,7 +61,7 @@ def names_prior(vectors: Tensor, targets: Tensor, names: Tensor) -> Tensor:
     """
     present = names.any(1)
     prior = (names - names.sum(0) / present.sum().clamp(min=1)).T * present
-    scores = (vectors - vectors.mean(0)) @ prior
+    scores = vectors @ prior - vectors.mean(0) @ prior
     fit = Ridge(vectors, scores, 1.0)
     unexplained = scores - vectors @ fit.weights - fit.bias
     weight = ((unexplained * targets).sum() + _NAMES_TRUST) / ((unexplained * scores).sum() + _NAMES_TRUST)

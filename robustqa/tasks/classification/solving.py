@@ -49,6 +49,7 @@ def solve_labels(
     # Among classes that have examples, one that has none gets its name as an example.
     bare = (~members.any(0) & names.any(1) & bool(examples)).nonzero().flatten()
     support = torch.cat([vectors, names[bare]]), torch.cat([members, torch.eye(len(names))[bare]])
+    vectors = support[0][: len(examples)]  # frees a copy
     weights, bias, left_out = fit_layer(*support, names, torch.cat([folds, -1 - bare]), scored, task.multi_label)
     learner.use_head(Head())
     layer = learner.add_plain_head()
