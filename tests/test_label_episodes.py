@@ -53,6 +53,7 @@ def test_a_generated_head_beats_chance_and_a_wrong_support(sheet):
 
 def test_logistic_folds_are_separate_regressions(monkeypatch):
     monkeypatch.setattr(logistic, "_STEPS", 200)
+    monkeypatch.setattr(logistic, "_ROWS_AT_ONCE", 7)
     torch.manual_seed(0)
     labels, folds = torch.arange(60) % 3, torch.arange(60) // 30
     vectors = 0.2 * torch.randn(60, 5) + 0.2 * torch.eye(5)[labels]
