@@ -11,10 +11,12 @@ from pathlib import Path
 from pydantic import ValidationError
 
 Location = tuple[int | str, ...]
-_DISTRIBUTIONS = {
+_DOCUMENTS = {
+    "bm25s": "bm25s",
     "bs4": "beautifulsoup4",
     "docx": "python-docx",
     "markdown_it": "markdown-it-py",
+    "pypdfium2": "pypdfium2",
     "Stemmer": "PyStemmer",
 }
 
@@ -52,7 +54,9 @@ def describe(error: ValidationError, name_place: Callable[[Location], str] = jso
 
 def missing_extra(*packages: str) -> str:
     """What to do about optional packages that are not installed, or nothing."""
-    missing = " ".join(_DISTRIBUTIONS.get(name, name) for name in packages if not find_spec(name))
+    if any(name in _DOCUMENTS and not find_spec(name) for name in packages):
+        packages = tuple(_DOCUMENTS)  # or each kind of file would ask for its own
+    missing = " ".join(_DOCUMENTS.get(name, name) for name in packages if not find_spec(name))
     return missing and f"this needs `pip install {missing}`"
 
 

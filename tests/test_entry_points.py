@@ -146,3 +146,10 @@ def test_setup_names_a_python_that_is_too_old(checkout, tmp_path, monkeypatch):
     old.chmod(0o755)
     monkeypatch.setenv("PYTHON", str(old))
     assert "needs Python 3.11 or later, and this is 3.9" in call(checkout / "scripts" / "setup.sh", code=1).stderr
+
+
+def test_one_refusal_names_all_that_documents_need(cli, tmp_path, monkeypatch):
+    for name in ("bm25s", "docx"):
+        monkeypatch.setitem(sys.modules, name, None)
+    (tmp_path / "a.txt").write_text("Lena sings in Ghent")
+    assert "pip install bm25s python-docx`" in cli("ask", "Where?", tmp_path).err

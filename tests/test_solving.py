@@ -17,7 +17,7 @@ from robustqa.data import Layout
 from robustqa.heads.ridge import names_prior
 from robustqa.tasks.classification.spec import CLASSIFICATION, SENTENCE_ENCODER, SHIPPED_MODEL
 from robustqa.tasks.spec import ENCODER
-from tests.tiny import TOPICS, labelled_texts, write_csv
+from tests.tiny import TOPICS, labelled_texts, write_csv, write_texts
 
 CODES = ("c1", "c2", "c3")
 
@@ -145,3 +145,12 @@ def test_the_default_classifies_from_names_and_knows_what_is_out_of_scope():
     texts = ["I was charged twice on my invoice", "The parcel never arrived"]
     assert classifier.predict(texts).tolist() == ["billing", "delivery"]
     assert classifier.in_scope_score(texts).min() > classifier.in_scope_score(["Mozart wrote operas"])[0]
+
+
+def test_the_command_names_a_mislabelled_row_and_shows_no_bar_of_steps(cli, plain_model, tmp_path):
+    texts, labels = labelled_texts(30, 0, CODES)
+    write_texts(tmp_path / "mine.jsonl", texts, [*labels[:-1], "c1"])
+    flags = ["--model", plain_model, "--solver", "ridge", "--prompt", "a b", "--save-dir", tmp_path]
+    result = cli("finetune", tmp_path / "mine.jsonl", *flags)
+    assert f"worst first: {len(texts) - 1}" in result.out
+    assert "--prompt 'a b'" in result.err and "training on all" not in result.err

@@ -1,6 +1,7 @@
 """From resolved settings to a loaded model, and the recipe that it is trained by."""
 
 import logging
+import shlex
 from collections.abc import Iterable, Sequence
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 # What a fine-tuned model hands on to its next fine-tuning. Lengths, seeds and modes belong to one run.
 CARRIED = ("lr", "head_lr", "train_layers", "batch_size", "mentions")
 _OF_STEPS = {*CARRIED, "update", "num_epochs", "min_steps", "joined_share", "field_dropout", "association_share"}
+_OF_STEPS |= {"association_datasets", "plain_head_start"}
 
 
 def task_options(settings: ModelSettings) -> dict[str, Any]:
@@ -86,5 +88,5 @@ def _recipe_text(settings: AdaptSettings | DataSettings) -> str:
     for name, value in recipe_of(settings).items():
         title = next((title for title, layer in reversed(settings._layers.items()) if name in layer), "defaults")
         if title != "defaults" or (value is not None and name not in idle):
-            lines[title].append(f"{flag_name(name)} {'null' if value is None else value}")
+            lines[title].append(f"{flag_name(name)} {'null' if value is None else shlex.quote(str(value))}")
     return "\n  ".join(["Recipe:", *(f"{title}: {' '.join(flags)}" for title, flags in lines.items() if flags)])

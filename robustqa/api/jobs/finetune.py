@@ -76,7 +76,8 @@ def _adapt(
     from robustqa.training.runs.recorder import Recorder, as_metrics, summarise
 
     name = dataset_name(Path(settings.file or ""))
-    with closing(Recorder(folder)) as recorder, tqdm(desc="training on all", unit="step", leave=False, delay=1) as bar:
+    bar = tqdm(desc="training on all", unit="step", leave=False, delay=1, disable=settings.max_steps == 0)
+    with closing(Recorder(folder)) as recorder, bar:
 
         def after_step(trainer: "Trainer", loss: float) -> None:
             recorder.scalars(trainer.steps_done, time.monotonic() - started, {"train/NLL": loss})
@@ -92,7 +93,7 @@ def _adapt(
             saved = "The time budget left no time to train the saved model on all the examples."
         if (memory := getattr(learner.task, "memory", None)) and memory.mislabelled:
             ids = ", ".join(memory.ids[row] for row in memory.mislabelled[:_MISLABELLED_NAMED])
-            saved += f" {len(memory.mislabelled)} are probably mislabelled; the worst have the ids {ids}."
+            saved += f" Probably mislabelled: {len(memory.mislabelled)}. By id, worst first: {ids}."
         if not verdict:
             folder.finish(None)
             why = "No held-out check fitted in the time budget" if settings.time_budget else "None could be held out"
