@@ -66,6 +66,8 @@ def test_the_index_finds_a_page_by_its_stems(folder):
     (first, match), (_, second) = index.best("When are leases ending?", 3)
     assert (first.path.name, first.page, match) == ("e.pdf", 2, 1) and second < 1
     assert index.best("zebra", 3) == index.best("?", 3) == []
+    for question, match in (("zebra", 0), ("Who is it?", 1)):
+        assert {own for _, own in index.best(question, len(index.passages))} == {match}
 
 
 def test_scores_compare_across_passages():
@@ -121,3 +123,5 @@ def test_the_default_reader_finds_what_is_there_and_no_more(folder):
     (found,) = documents.ask("When does the lease end?")
     assert (found.answer, found.page) == ("4 May 2031", 2)
     assert documents.ask("Who won the football match?") == []
+    (folder / "rent.txt").write_text("Rent is due monthly.")
+    assert Documents(folder / "rent.txt").ask("Who won the cup?") == []

@@ -57,6 +57,13 @@ def test_any_cell_gives_places_in_the_text(cell, text):
     assert all(0 <= start < end <= len(text) for places in find_values(cell, text).values() for start, end in places)
 
 
+@pytest.mark.parametrize("count", [2, 3])
+def test_a_sheet_that_ends_in_blank_rows_is_queried(tmp_path, caplog, count):
+    blank = [[f"n{at}", f"Eve on Sunday {at}", "", ""] for at in range(count)]
+    values(write_csv(tmp_path / "a.csv", [HEADER, *ROWS, *blank]))
+    assert ("the last 3 rows are blank" in caplog.text) == (count == 3) and "last 2" not in caplog.text
+
+
 def test_other_columns_and_lost_values_are_named(tmp_path, caplog):
     rows = [[*row, "urgent"] for row in [*ROWS, ["c", "Di on Monday", "Dee", "Monday"]]]
     found = values(write_csv(tmp_path / "a.csv", [[*HEADER, "priority"], *rows]))

@@ -3,9 +3,9 @@
 import os
 import time
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -76,13 +76,16 @@ def _adapt(
     from robustqa.training.runs.recorder import Recorder, as_metrics, summarise
 
     name = dataset_name(Path(settings.file or ""))
-    bar = tqdm(desc="training on all", unit="step", leave=False, delay=1, disable=settings.max_steps == 0)
-    with closing(Recorder(folder)) as recorder, bar:
+    with closing(Recorder(folder)) as recorder, ExitStack() as stack:
+
+        @cache  # made at the first step, or it would show between the trials' lines
+        def bar() -> "tqdm[Any]":
+            return stack.enter_context(tqdm(desc="training on all", unit="step", leave=False, delay=1))
 
         def after_step(trainer: "Trainer", loss: float) -> None:
             recorder.scalars(trainer.steps_done, time.monotonic() - started, {"train/NLL": loss})
-            bar.total = trainer.total_steps
-            bar.update()
+            bar().total = trainer.total_steps
+            bar().update()
 
         steps, verdict = adapt(learner, name, examples, settings, started, after_step=after_step)
         folder.replace_checkpoint(partial(save_learner, learner, only_changes=settings.only_changes))

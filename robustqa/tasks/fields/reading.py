@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -20,7 +20,7 @@ from robustqa.tasks.spec import Labels
 log = logging.getLogger(__name__)
 
 PYTHON_TEXT = "the text"
-_SAMPLE, _WORDS_OF_A_TEXT, _LONGEST_VALUE = 200, 4, 2000
+_SAMPLE, _WORDS_OF_A_TEXT, _LONGEST_VALUE, _SUSPECT_BLANKS = 200, 4, 2000, 3
 
 
 def holds_texts(columns: Sequence[str], layout: Layout) -> bool:
@@ -105,7 +105,19 @@ def read_sheet(table: Table, layout: Layout, labels: Labels, to_fill: bool = Fal
         )
     if labels == "required":
         _require_enough(table, examples, fields or layout.fields or [])
+        if fields and table.source and not to_fill:
+            _warn_of_blank_ending(table, examples)
     return examples
+
+
+def _warn_of_blank_ending(table: Table, examples: Sequence[FieldExample]) -> None:
+    """A sheet that was made for `fill` usually ends so."""
+    count = len(list(takewhile(lambda each: not each.marks, reversed(examples))))
+    if count >= _SUSPECT_BLANKS:
+        advice = "if they are only unlabelled, remove them, or use `robustqa fill`"
+        log.warning(
+            "%s: the last %d rows are blank, and count as texts with no values; %s", table.source, count, advice
+        )
 
 
 def field_columns(table: Table, layout: Layout, records: Sequence[Record], labels: Labels) -> list[str]:

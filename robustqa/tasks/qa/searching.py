@@ -66,7 +66,8 @@ class Index:
         (words,) = _words([question])
         scores = self._bm25.get_scores(words) if words and self._has_words else np.zeros(len(self.passages))
         top = [at for at in np.argsort(-scores, kind="stable")[:count] if scores[at] or len(scores) <= count]
-        return [(self.passages[at], float(scores[at] / scores[top[0]]) if scores[top[0]] else 1.0) for at in top]
+        unmatched = 0.0 if words else 1.0  # a question of stop words alone speaks against no passage
+        return [(self.passages[at], float(scores[at] / scores[top[0]]) if scores[at] else unmatched) for at in top]
 
 
 def _words(texts: list[str]) -> list[list[str]]:
