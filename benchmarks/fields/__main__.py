@@ -27,7 +27,7 @@ SYSTEMS: dict[str, dict[str, Any]] = {
     "frozen": {"model": BASE_MODEL},
     "leopard-untrained": {"head": "leopard"},
     "control": {"model": "save/fields/control-01"},
-    "tagger": {"model": BASE_MODEL, "mode": "baseline", "max_steps": 100, "lr": 1e-4},
+    "tagger": {"model": BASE_MODEL, "mode": "baseline", "check": False, "max_steps": 100, "lr": 1e-4},
 }
 # These have the shipped model, or none.
 WAYS = ("other-sheet", "listed-rows", "random-rows-0", "random-rows-1", "reader")
