@@ -32,6 +32,8 @@ def test_a_passage_is_tokenised_once_for_a_hundred_questions(reader):
     tokenizer = windower.tokenizer
 
     class Spy:
+        encode_special_tokens = True
+
         def encode_batch(self, texts, **options):
             seen.extend(texts)
             return tokenizer.encode_batch(texts, **options)
