@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
-from pathlib import Path
 
 from pydantic import ValidationError
 
@@ -60,8 +59,8 @@ def missing_extra(*packages: str) -> str:
     return missing and f"this needs `pip install {missing}`"
 
 
-def shell_word(path: Path) -> str:
+def shell_word(value: object) -> str:
     """For a command that is printed to be pasted, in this system's shell."""
     if sys.platform == "win32":
-        return f'"{path}"' if re.search(r"[^\w\\/:.-]", str(path)) else str(path)
-    return shlex.quote(str(path))
+        return f'"{value}"' if re.search(r"[^\w\\/:.-]", str(value)) else str(value)
+    return shlex.quote(str(value))

@@ -1,7 +1,6 @@
 """From resolved settings to a loaded model, and the recipe that it is trained by."""
 
 import logging
-import shlex
 from collections.abc import Iterable, Sequence
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from robustqa.api.recipes import S, resolve
 from robustqa.api.settings import AdaptSettings, DataSettings, ModelSettings
 from robustqa.data import Example
-from robustqa.errors import InputError
+from robustqa.errors import InputError, shell_word
 from robustqa.meta.settings import EpisodeSettings
 from robustqa.settings import flag_name
 from robustqa.training.models.source import locate_model
@@ -88,5 +87,5 @@ def _recipe_text(settings: AdaptSettings | DataSettings) -> str:
     for name, value in recipe_of(settings).items():
         title = next((title for title, layer in reversed(settings._layers.items()) if name in layer), "defaults")
         if title != "defaults" or (value is not None and name not in idle):
-            lines[title].append(f"{flag_name(name)} {'null' if value is None else shlex.quote(str(value))}")
+            lines[title].append(f"{flag_name(name)} {'null' if value is None else shell_word(value)}")
     return "\n  ".join(["Recipe:", *(f"{title}: {' '.join(flags)}" for title, flags in lines.items() if flags)])
