@@ -65,7 +65,7 @@ def refusal(cli, monkeypatch, tmp_path):
         ("train --preset zeta", "glue_train: no such data folder"),
         ("train --task classification --stride 5", "--stride: not for the task classification"),
         ("train --task qa --triplet-weight 0.5", "--triplet-weight: not for the task qa"),
-        ("train --mlp-init prototype --preset large", "--projection-layers 2"),
+        ("train --mlp-init prototype --projection-layers 1", "--projection-layers 2"),
         ("finetune missing.csv", "missing.csv: No such file"),
         ("finetune datasets/oodomain_test", "oodomain_test: there is no document that can be read; datasets/"),
         ("finetune --time-budget 5", "only with a FILE"),

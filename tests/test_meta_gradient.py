@@ -40,7 +40,7 @@ class Unrolled:
         self.stock = AutoModel.from_pretrained(folder, attn_implementation="sdpa").double().eval()
         self.weights = {name: p.detach().clone().requires_grad_() for name, p in learner.named_parameters()}
         self.adapted_layers = adapted_layers
-        self.norms = []
+        self.norms, self.support_losses = [], []
 
     def group(self, name):
         if ".transformer.layer." in name:
@@ -88,7 +88,8 @@ class Unrolled:
         fast = {name: weight.clone() for name, weight in self.weights.items()} | {"W": self.head(episode.first)}
         names = [name for name in fast if self.group(name)]
         for batch in episode.steps:
-            gradients = torch.autograd.grad(self.loss(fast, batch), [fast[name] for name in names], retain_graph=True)
+            self.support_losses.append(self.loss(fast, batch))
+            gradients = torch.autograd.grad(self.support_losses[-1], [fast[name] for name in names], retain_graph=True)
             self.norms.append(float(torch.cat([gradient.flatten() for gradient in gradients]).norm()))
             for name, gradient in zip(names, gradients, strict=True):
                 size = self.weights[f"step_sizes.logs.{self.group(name)}"].exp()
@@ -112,6 +113,22 @@ def test_matches_the_unrolled_computation(request, monkeypatch, model, adapted_l
     assert backward_episode(learner, episode, adapted_layers, weight=0.5) == pytest.approx(expected.item(), abs=1e-10)
     assert max(reference.norms) > max_norm
     assert max_norm == 1 or min(reference.norms) < max_norm
+    for name, parameter in learner.named_parameters():
+        gradient = None if parameter.grad is None else parameter.grad.to_dense()
+        torch.testing.assert_close(gradient, reference.weights[name].grad, atol=1e-10, rtol=1e-7, msg=name)
+
+
+@pytest.mark.parametrize(("model", "adapted_layers"), [("qa_model", None), ("plain_model", 1)])
+def test_the_support_batches_can_teach_all_but_the_step_sizes(request, model, adapted_layers):
+    folder = request.getfixturevalue(model)
+    learner = meta_learner(folder)
+    episode = an_episode(learner)
+    reference = Unrolled(folder, learner, adapted_layers)
+    (0.5 * reference.query_loss(episode, 1)).backward(retain_graph=True)
+    taught = [weight for name, weight in reference.weights.items() if not name.startswith("step_sizes")]
+    (0.5 * 0.6 * sum(reference.support_losses) / 3).backward(inputs=taught)
+
+    backward_episode(learner, episode, adapted_layers, weight=0.5, support_weight=0.6)
     for name, parameter in learner.named_parameters():
         gradient = None if parameter.grad is None else parameter.grad.to_dense()
         torch.testing.assert_close(gradient, reference.weights[name].grad, atol=1e-10, rtol=1e-7, msg=name)

@@ -21,7 +21,6 @@ from robustqa.training.settings import Recipe
 
 Stage = tuple[Recipe, Sequence[QAExample]]
 Examples = Mapping[str, Sequence[QAExample]]
-_USUALLY_TRAINED = 2
 
 
 class Bench:
@@ -40,7 +39,7 @@ class Bench:
         keys = {name: json.dumps([_describe(stages), _texts(each)]).encode() for name, each in wanted.items()}
         if missing := [name for name, key in keys.items() if key not in self._logits]:
             learner, encoder = self._learner, self._learner.encoder
-            layers = stages[0][0].train_layers if stages else _USUALLY_TRAINED
+            layers = stages[0][0].train_layers if stages else 0
             encoder.train_only(layers)
             if isinstance(encoder, PackedEncoder):
                 encoder.keep_frozen_outputs_in(TensorFolder(self._folder / f"frozen_{encoder.frozen_layers}"))

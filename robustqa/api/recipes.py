@@ -23,6 +23,7 @@ from robustqa.training.models.source import task_of
 S = TypeVar("S", bound=JobSettings)
 FEW_EXAMPLES = 32
 RECIPE_FILE = "recipe.json"
+_SINCE_FIRST_RELEASE = {"excerpt", "val_examples", "support_weight", "question_dropout"}
 _EVERY_TASK: Stages = {"finetune": {"head_examples": None}, "generator": {"mode": "single"}}
 
 
@@ -79,7 +80,14 @@ def _read_config(kind: type[JobSettings], path: Path) -> dict[str, Any]:
     if "config" in config:
         raise InputError(f"{path}: config: a config file cannot name another")
     _checked(kind, config, f"{path}: ")
-    return config
+    return as_recorded(kind, config) if path.name == RECIPE_FILE and {"task", "seed"} <= config.keys() else config
+
+
+def as_recorded(kind: type[JobSettings], recorded: Mapping[str, Any]) -> dict[str, Any]:
+    """A run's settings. Those that its release lacked are off, whatever today's presets say."""
+    return {name: kind.model_fields[name].default for name in _SINCE_FIRST_RELEASE & kind.model_fields.keys()} | {
+        **recorded
+    }
 
 
 def _foreign(settings: ModelSettings, spec: Spec) -> list[str]:

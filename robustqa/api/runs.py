@@ -12,6 +12,7 @@ from pydantic import Field
 
 from robustqa.api import RECIPE_FILE, file_log, recipe_of, resolve
 from robustqa.api.jobs.evaluate import EvaluateSettings, Evaluation, evaluate, read_to_evaluate
+from robustqa.api.recipes import as_recorded
 from robustqa.api.settings import DataSettings, FileName, Folder, Names
 from robustqa.data import write_json
 from robustqa.errors import InputError
@@ -83,7 +84,7 @@ def carry_out(kind: type[T], flags: Mapping[str, Any], start: Callable[[T, RunFo
             raise InputError(f"{flag_name(others[0])}: --resume takes every setting from the run; give it alone")
         if (record := folder.record()).command != settings.stages[0]:
             raise InputError(f"{folder.path}: resume this run with `robustqa {record.command}`")
-        settings = resolve(kind, record.settings | {"config": None})
+        settings = resolve(kind, as_recorded(kind, record.settings) | {"config": None})
     # The evaluation takes the rest from the checkpoint, which training may have changed.
     own = {"model", "save_dir", "abstain_threshold"} if folder else {"model", "save_dir"}
     names = {*DataSettings.model_fields, "batch_size"} - own

@@ -58,7 +58,11 @@ def pool_by_class(parts: Iterable[tuple[Tensor, Tensor, Tensor]]) -> Tensor:
 @torch.no_grad()
 def start_as_prototypes(projection: Mlp, generator: Mlp) -> None:
     """Make h roughly keep distances, and g a copy of it, so that a class's row starts as its mean under h."""
-    for own, copy in zip(projection.layers.children(), generator.layers.children(), strict=True):
+    first, *middle, last = projection.layers.children()
+    for layer in middle:
+        nn.init.eye_(layer.get_parameter("weight"))
+        layer.get_parameter("bias").zero_()
+    for own, copy in zip((first, last), generator.layers.children(), strict=True):
         weight = nn.init.orthogonal_(own.get_parameter("weight"))
         for bias in (own.get_parameter("bias"), copy.get_parameter("bias")):
             bias.zero_()

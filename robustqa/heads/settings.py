@@ -23,6 +23,6 @@ class HeadSettings(Settings):
 
     @model_validator(mode="after")
     def _generator_can_copy_projection(self) -> Self:
-        if self.mlp_init == "prototype" and self.projection_layers not in (None, 2):
-            raise ValueError("--mlp-init prototype needs --projection-layers 2")
+        if self.mlp_init == "prototype" and self.projection_layers == 1:
+            raise ValueError("--mlp-init prototype needs --projection-layers 2 or more")
         return self

@@ -50,14 +50,18 @@ def backward_episodes(
     ]
     for number in learner.encoder.hardware.team.share(range(len(episodes))):
         seed_dropout(*seed, 1 + number)
-        total += backward_episode(learner, episodes[number], settings.adapt_layers, 1 / len(episodes))
+        own = episodes[number]
+        total += backward_episode(learner, own, settings.adapt_layers, 1 / len(episodes), settings.support_weight)
     return total / len(episodes)
 
 
-def backward_episode(learner: Learner, episode: Episode, top_layers: int | None, weight: float = 1.0) -> float:
+def backward_episode(
+    learner: Learner, episode: Episode, top_layers: int | None, weight: float = 1.0, support_weight: float = 0.0
+) -> float:
     """Add `weight` times one episode's meta-gradient to the learner's `.grad`s, and return its query loss."""
     start, step_size = starting_point(learner, learner.write(episode.first), top_layers)
-    fast, gradient_sum = inner_loop(learner, start, step_size, episode.steps)
+    share = weight * support_weight / max(len(episode.steps), 1)
+    fast, gradient_sum, taught = inner_loop(learner, start, step_size, episode.steps, share)
     total, query_gradient = 0.0, clear_gradients(fast.values())
     for loss in learner.loss_shares(episode.query, fast):
         (weight * loss / len(episode.query)).backward()  # to the fast weights, and to all that is not adapted
@@ -65,6 +69,8 @@ def backward_episode(learner: Learner, episode: Episode, top_layers: int | None,
     # The chain rule through `start - step_size * S`, without building that expression for every weight.
     pairs = zip(query_gradient, gradient_sum.values(), strict=True)
     step_size_gradient = [-torch.dot(gradient.flatten(), summed.flatten()) for gradient, summed in pairs]
+    for gradient, more in zip(query_gradient, taught, strict=False):
+        gradient.add_(more)
     torch.autograd.backward([*start.values(), *step_size.values()], [*query_gradient, *step_size_gradient])
     return total
 
@@ -77,18 +83,25 @@ def starting_point(learner: Learner, written: Tensor, top_layers: int | None) ->
 
 
 def inner_loop(
-    learner: Learner, start: Weights, step_size: Weights, batches: Sequence[Sequence[Row]]
-) -> tuple[Weights, Weights]:
-    """One clipped SGD step on each support batch. Returns the fast weights, and S."""
+    learner: Learner, start: Weights, step_size: Weights, batches: Sequence[Sequence[Row]], share: float = 0.0
+) -> tuple[Weights, Weights, list[Tensor]]:
+    """One clipped SGD step on each support batch. Returns the fast weights, and S.
+
+    With a `share`, that much of each batch's loss teaches too: what is not adapted gets its gradient here, and the
+    fast weights' is returned.
+    """
     fast = {name: weight.detach().clone().requires_grad_() for name, weight in start.items()}
     gradient_sum = {name: torch.zeros_like(weight) for name, weight in fast.items()}
+    taught, scale = [torch.zeros_like(weight) for weight in fast.values() if share], share or 1.0
     for batch in batches:
         gradients = clear_gradients(fast.values())
         for loss in learner.loss_shares(batch, fast):
-            (loss / len(batch)).backward(inputs=list(fast.values()))
-        clip = MAX_GRADIENT_NORM / max(float(torch.nn.utils.get_total_norm(gradients)), MAX_GRADIENT_NORM)
+            (scale * loss / len(batch)).backward(inputs=None if share else list(fast.values()))
+        clip = MAX_GRADIENT_NORM / max(float(torch.nn.utils.get_total_norm(gradients)), scale * MAX_GRADIENT_NORM)
         with torch.no_grad():
+            for total, gradient in zip(taught, gradients, strict=False):
+                total.add_(gradient)
             for name, gradient in zip(fast, gradients, strict=True):
                 gradient_sum[name].add_(gradient, alpha=clip)
                 fast[name].addcmul_(gradient, step_size[name], value=-clip)
-    return fast, gradient_sum
+    return fast, gradient_sum, taught

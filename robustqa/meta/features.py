@@ -74,3 +74,16 @@ def pool(parts: Sequence[Features[R]]) -> Features[R]:
 
     arrays = zip(*((part.owners, part.groups, part.classes) for part in parts), strict=True)
     return Features(fetch, *map(np.concatenate, arrays))
+
+
+def divide(name: str, features: Features[R], kinds: Sequence[str]) -> dict[str, Features[R]]:
+    """A dataset as one task for each of its examples' kinds. A kind too small for an episode joins the largest."""
+    of_row = np.array(kinds, dtype=object)[features.owners]
+    shown = features.classes != NO_CLASS
+    sizes = {kind: len(np.unique(features.groups[shown & (of_row == kind)])) for kind in sorted(set(of_row))}
+    large = [kind for kind, size in sizes.items() if size >= 2]
+    of_row[~np.isin(of_row, large)] = max(sizes, key=sizes.__getitem__)
+    return {
+        f"{name}/{kind}" if kind else name: features.select(np.flatnonzero(of_row == kind))
+        for kind in sorted(set(of_row))
+    }

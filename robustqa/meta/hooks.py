@@ -13,6 +13,7 @@ from robustqa.meta.task import RowsAndLogits, Task, TryModel
 class Hooks:
     couples_rows = False
     start_plain_head, draw_tasks = Task.start_plain_head, Task.draw_tasks
+    to_train_on, kinds = Task.to_train_on, Task.kinds
     needs_calibration, calibrate, explain = Task.needs_calibration, Task.calibrate, Task.explain
 
     def adopt(self, examples: Sequence[Any], generated: bool) -> bool:

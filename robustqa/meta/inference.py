@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any
 
 import numpy as np
@@ -58,3 +58,26 @@ def _logits(learner: Learner, rows: list[Any], written: Tensor | None) -> list[T
     if not torch.cat([row.flatten() for row in logits.values()]).isfinite().all():
         raise InputError("the model's output is not finite: its weights are damaged, or its --lr was too high")
     return [logits[index] for index in range(len(rows))]
+
+
+class StartingOutputs:
+    """What a model made of some examples before any training. Folds and the final fit all start from that model."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[Example, RowsAndLogits]] = {}  # by identity: ids can repeat
+        self._seconds = 0.0
+
+    @property
+    def seconds_each(self) -> float:
+        return self._seconds / max(len(self._known), 1)
+
+    def within(self, learner: Learner, examples: Sequence[Example], seconds: float) -> list[RowsAndLogits]:
+        """As `outputs_within`."""
+        new, began = [example for example in examples if id(example) not in self._known], time.monotonic()
+        self._known |= {id(pair[0]): pair for pair in zip(new, outputs_within(learner, new, seconds), strict=False)}
+        self._seconds += time.monotonic() - began
+        return [self._known[id(example)][1] for example in takewhile(lambda each: id(each) in self._known, examples)]
+
+    def logits(self, examples: Sequence[Example]) -> dict[int, Sequence[Tensor]]:
+        """By index, of those that are known."""
+        return {at: self._known[id(each)][1][1] for at, each in enumerate(examples) if id(each) in self._known}

@@ -14,6 +14,8 @@ class EpisodeSettings(Settings):
     """SGD steps in an episode."""
     tasks_per_update: PositiveInt = 4
     """Episodes averaged in one update."""
+    support_weight: NonNegativeFloat = 0
+    """The weight of the inner steps' own mean loss in the outer one: a Reptile term. With 0 only the query teaches."""
     adapt_layers: NonNegativeInt | None = None
     """Adapt only this many top layers in the inner loop; the others still train (default: adapt all)."""
     inner_lr: Annotated[float, Field(ge=1e-8, le=1)] | None = None

@@ -18,6 +18,7 @@ from robustqa.runtime.rows import RowsAndLogits as RowsAndLogits
 
 # Runs the model on as many of some examples as is affordable, and gives those with their outputs.
 TryModel = Callable[[Sequence[Any]], tuple[Sequence[Any], Sequence[RowsAndLogits]]]
+MOST_TRIED = 512
 
 
 class Prediction(Protocol):
@@ -98,8 +99,16 @@ class Task:
     def fit_before_training(self, examples: Sequence[Any], try_model: TryModel, trains_after: bool) -> None:
         """Learn from how the model does on examples that it has not yet been trained on."""
 
+    def to_train_on(self, features: Features[Any], logits: Mapping[int, Sequence[Tensor]]) -> Features[Any]:
+        """The rows that training draws. `logits` has those of the examples that the model was tried on, by owner."""
+        return features
+
     def start_plain_head(self, layer: nn.Linear, encode: Callable[[], tuple[Tensor, Sequence[Any]]]) -> None:
         """Set a new plain layer's first weights. `encode` gives the training rows' vectors, and those rows."""
+
+    def kinds(self, examples: Sequence[Any]) -> list[str]:
+        """Each example's task within its dataset, for mode fine. "" is the rest of the dataset."""
+        return [""] * len(examples)
 
     def draw_tasks(self, datasets: Tasks, count: int, rng: np.random.Generator) -> list[Features[Any]]:
         """The task of each episode of one update."""

@@ -14,8 +14,9 @@ class Recipe(EpisodeSettings, HeadSettings):
 
     title = "Training"
 
-    mode: Literal["baseline", "single", "multi"] = "multi"
-    """baseline is plain training; single and multi are LEOPARD, on all datasets as one task or on each."""
+    mode: Literal["baseline", "single", "multi", "fine"] = "multi"
+    """baseline is plain training; single and multi are LEOPARD, on all datasets as one task or on each. fine
+    is multi, with each episode drawn from one relation or one kind of question."""
     update: Literal["episodes", "adamw", "sgd"] = "episodes"
     """How single and multi learn. episodes: meta-training. adamw, sgd: generate the heads once, then take
     AdamW steps at --lr, or SGD steps at the learned step sizes."""
@@ -47,6 +48,11 @@ class Recipe(EpisodeSettings, HeadSettings):
         return self.mode != "baseline" and self.update == "episodes"
 
     @property
+    def by_dataset(self) -> bool:
+        """Whether each dataset has a head of its own."""
+        return self.mode in ("multi", "fine")
+
+    @property
     def method(self) -> str:
         return f"mode {self.mode}" + ("" if self.mode == "baseline" else f" (update {self.update})")
 
@@ -60,6 +66,8 @@ class Monitoring(Settings):
 
     eval_every: PositiveInt = 4000
     """Updates between validations. Step 0 and the last step are always validated."""
+    val_examples: PositiveInt | None = None
+    """Validate on a fixed random sample of this many examples of each dataset (default: all)."""
     probe_episodes: NonNegativeInt = 4
     """Episodes of each task on which a validation measures the query loss before and after adaptation."""
     visualize_predictions: bool = False

@@ -21,8 +21,13 @@ from robustqa.training.settings import Recipe
 
 
 class Trainer:
-    def __init__(self, learner: Learner, datasets: Mapping[str, Features[Any]], recipe: Recipe) -> None:
-        self.learner, self.recipe, self.tasks = learner, recipe, as_tasks(datasets, recipe.mode)
+    """Each of `tasks` gets a head. Episodes are drawn from those too, unless `finer` ones are given."""
+
+    def __init__(
+        self, learner: Learner, datasets: Mapping[str, Features[Any]], recipe: Recipe, finer: Tasks | None = None
+    ) -> None:
+        self.learner, self.recipe, self.tasks = learner, recipe, as_tasks(datasets, recipe)
+        self.episode_tasks = finer or self.tasks
         self._equip()
         self._trained: dict[str | None, Tensor] = {}  # weights that are written once, and then trained on batches
         if recipe.episodic:
@@ -63,7 +68,7 @@ class Trainer:
     def backward(self) -> float:
         recipe, step = self.recipe, self.steps_done
         if recipe.episodic:
-            return backward_episodes(self.learner, self.tasks, recipe, recipe.batch_size, (recipe.seed, step))
+            return backward_episodes(self.learner, self.episode_tasks, recipe, recipe.batch_size, (recipe.seed, step))
         return self._batches.backward(step)
 
     def refresh_heads(self) -> None:
@@ -112,9 +117,9 @@ def check_fit(learner: Learner, recipe: Recipe) -> None:
         raise InputError(f"--projection-layers (or --preset large): the checkpoint has {depth} layers there")
 
 
-def as_tasks(datasets: Mapping[str, Features[Any]], mode: str) -> Tasks:
-    """Each dataset under its name in multi mode, else all of them pooled under None."""
-    return dict(datasets.items()) if mode == "multi" else {None: pool(list(datasets.values()))}
+def as_tasks(datasets: Mapping[str, Features[Any]], recipe: Recipe) -> Tasks:
+    """Each dataset under its name where it has its own head, else all of them pooled under None."""
+    return dict(datasets.items()) if recipe.by_dataset else {None: pool(list(datasets.values()))}
 
 
 def head_support(features: Features[Any], recipe: Recipe) -> list[Any]:

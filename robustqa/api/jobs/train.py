@@ -1,6 +1,8 @@
 """Training on folders of datasets."""
 
 import logging
+import random
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
@@ -32,10 +34,17 @@ def read_to_train(settings: TrainSettings) -> tuple[Datasets[Example], Datasets[
         settings.spec.options.check_training(settings, source, training[name], settings)
         if not own:
             raise InputError(f"{source}: no example has a label that is found in its text")
-        if settings.episodic and len(own if settings.mode == "multi" else set().union(*groups.values())) < 2:
+        if settings.episodic and len(own if settings.by_dataset else set().union(*groups.values())) < 2:
             raise InputError(f"{source}: episodes need two or more passages; try --update adamw")
     require_writable(settings.save_dir, "--save-dir", folder=True)
-    return training, validation
+    return training, {name: _sample(examples, settings.val_examples) for name, examples in validation.items()}
+
+
+def _sample(examples: Sequence[Example], count: int | None) -> Sequence[Example]:
+    """The same whatever the run's seed, so that runs can be compared."""
+    if count is None or count >= len(examples):
+        return examples
+    return [examples[index] for index in sorted(random.Random(0).sample(range(len(examples)), count))]
 
 
 def train_on_folders(settings: TrainSettings, folder: RunFolder | None) -> Run:
@@ -67,7 +76,7 @@ def _train(settings: TrainSettings, folder: RunFolder | None) -> RunFolder:
         if hardware.device.type == "cpu" and settings.train_layers is None:
             log.info("Training every layer on a CPU is slow: --preset cpu is a recipe that works on two cores")
         trainer = start_training(learner, training, settings, settings.cache)
-        sizes = ", ".join(f"{name or ','.join(training)} {len(rows)}" for name, rows in trainer.tasks.items())
+        sizes = ", ".join(f"{name or ','.join(training)} {len(rows)}" for name, rows in trainer.episode_tasks.items())
         log.info("%d updates of %d rows each, drawn from: %s", trainer.total_steps, trainer.rows_per_step, sizes)
         summary = TrainingRun(trainer, prepare(learner.task, validation, settings.cache), folder, settings).run()
         log.info("Done in %.1f minutes. The checkpoint is from step %d", summary.seconds / 60, summary.best.step)

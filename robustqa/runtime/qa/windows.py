@@ -68,6 +68,14 @@ class Windower:
     def ids(self, texts: list[str]) -> list[list[int]]:
         return [encoding.ids for encoding in encode_as_text(self.tokenizer, texts, add_special_tokens=False)]
 
+    def without_question(self, window: Window) -> Window:
+        question = slice(len(self._before), window.passage_at - len(self._between))
+        shift = question.stop - question.start
+        start, end = (at if at == NO_ANSWER else at - shift for at in (window.start, window.end))
+        ids, types = (np.delete(array, question) for array in (window.input_ids, window.type_ids))
+        others = window.other_answers - shift
+        return Window(ids, types, window.offsets, window.passage_at - shift, window.first_token, start, end, others)
+
     def _tokenise_passages(self, contexts: list[str]) -> Iterator[_Passage]:
         for context, encoding in zip(
             contexts, encode_as_text(self.tokenizer, contexts, add_special_tokens=False), strict=True

@@ -43,7 +43,7 @@ class ClassificationOptions(Options):
 
     def check_training(self, source: str, examples: Sequence[Any], recipe: Recipe) -> None:
         require_two_classes(source, examples)
-        if recipe.episodic and self.association_share and recipe.mode != "multi":
+        if recipe.episodic and self.association_share and not recipe.by_dataset:
             raise InputError("association tasks need --mode multi; or pass --association-share 0")
 
 

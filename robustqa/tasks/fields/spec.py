@@ -25,7 +25,7 @@ class FieldsOptions(Options):
     """The share of a domain's fields that an episode does not ask for, on average."""
 
     def check_training(self, source: str, examples: Sequence[Any], recipe: Recipe) -> None:
-        if examples[0].domain and recipe.mode != "multi":
+        if examples[0].domain and not recipe.by_dataset:
             raise InputError(f"{source}: each domain has its own fields, so it needs its own head: use --mode multi")
 
 

@@ -60,6 +60,7 @@ class QAExample(Example):
     context: str
     answers: tuple[Answer, ...] = ()
     impossible: bool = False
+    relation: str = field(default="", compare=False)
 
     @property
     def group(self) -> int:

@@ -44,6 +44,7 @@ def questions_in(
         return no_examples(table)
     question, context = (required_column(table, role, layout) for role in ("question", "context"))
     id_column = optional_column(table, "id", layout) if table.source else None
+    relation = next((name for name in table.columns if name.lower() in ("relation", "field")), None)
     answer = start = impossible = None
     if labels != "ignored":
         answer = (required_column if labels == "required" else optional_column)(table, "answer", layout)
@@ -56,7 +57,8 @@ def questions_in(
         answers = _located(given or [], passage)
         said = given == [] or str(cells.get(impossible)).strip().lower() in ("true", "1", "1.0", "yes")
         no_answer = not answers and (said or (layout.blank_is_no_answer and answer is not None))
-        example = QAExample(example_id(record, id_column, index), asked, passage, answers, no_answer)
+        kind = "" if is_blank(cells.get(relation)) else str(cells[relation]).strip()
+        example = QAExample(example_id(record, id_column, index), asked, passage, answers, no_answer, kind)
         if labels == "required" and not example.labelled:
             raise ValueError("the answer is empty (if the passage holds none, pass --blank-is-no-answer)")
         if labels == "required" and not example.teachable:

@@ -1,8 +1,8 @@
 """Question answering's settings, defaults and presets. Imports no torch."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from robustqa.tasks.qa.reading import holds_questions, questions_in, read_questions
 from robustqa.tasks.spec import ENCODER, FULL_SCALE, SHARED_PRESETS, TOP_TWO_LAYERS, Options, Preset, Spec
@@ -27,6 +27,11 @@ class QAOptions(Options):
     the checkpoint's style (default: use the checkpoint's, and fit it anew in training)."""
     mentions: Literal["given", "all"] = "given"
     """Where training counts an answer as found: at its given offset, or wherever the passage has its text."""
+    excerpt: NonNegativeInt | None = None
+    """Train on one window of this many tokens a question, cut around its answer and the reader's best wrong answer.
+    0 trains on every window of the passage."""
+    question_dropout: Annotated[float, Field(ge=0, le=1)] = 0
+    """The share of episodes whose questions are hidden, so that only the support set says what is asked."""
     decoder: Literal["correct", "starter"] = "correct"
     """starter repeats the course starter's faults, only for comparison with published scores."""
 

@@ -3,10 +3,12 @@
 import copy
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from statistics import fmean
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
@@ -16,13 +18,16 @@ from robustqa.data import Case, Span, validated
 from robustqa.encoder.pooling import EveryToken
 from robustqa.heads.forms import StartAndEnd
 from robustqa.heads.head import Output
+from robustqa.meta.episodes import Episode
 from robustqa.meta.features import Features
-from robustqa.meta.task import Prediction, RowsAndLogits, Task, TryModel
+from robustqa.meta.task import MOST_TRIED, Prediction, RowsAndLogits, Task, TryModel
 from robustqa.runtime.qa.answering import CANDIDATES, STYLE, Answering
 from robustqa.runtime.qa.decoding import NO_SPAN, best_threshold, no_answer_lead
 from robustqa.runtime.qa.windows import NO_ANSWER, Window
 from robustqa.tasks.qa.examples import QAExample
+from robustqa.tasks.qa.excerpts import excerpts
 from robustqa.tasks.qa.features import cached_features, features_in_memory
+from robustqa.tasks.qa.kinds import kinds_of
 from robustqa.tasks.qa.metrics import f1
 from robustqa.tasks.qa.spec import MAX_ANSWER_TOKENS, MAX_LENGTH, STRIDE, QAOptions
 from robustqa.tasks.qa.style import Candidates, StylePrior, checked_style
@@ -52,7 +57,7 @@ class QATask(Answering, Task):
             "max_answer_tokens": given.max_answer_tokens or MAX_ANSWER_TOKENS,
         }
         super().__init__(tokenizer, dict(given) | limits | {STYLE: style})
-        self.tokenizer = tokenizer
+        self.tokenizer, self.excerpt, self.question_dropout = tokenizer, given.excerpt, given.question_dropout
         self.every_mention, self.fits_style = given.mentions == "all", given.answer_style == "fit" or bool(self.style)
 
     def saved_options(self) -> dict[str, Any]:
@@ -105,6 +110,22 @@ class QATask(Answering, Task):
         answered = [example for example in examples if example.answers]
         if self.fits_style and answered and (support := self.style_candidates(*try_model(answered))):
             self.style = StylePrior.shipped().write(support, trains_after)
+        if self.excerpt and trains_after and len(examples) <= MOST_TRIED:
+            try_model(examples)
+
+    def to_train_on(self, features: Features[Window], logits: Mapping[int, Sequence[Tensor]]) -> Features[Window]:
+        return excerpts(features, logits, self.excerpt) if self.excerpt else features
+
+    def kinds(self, examples: Sequence[QAExample]) -> list[str]:
+        return kinds_of(examples)
+
+    def episode(self, task: Features[Window], batch_size: int, inner_steps: int, rng: np.random.Generator) -> Episode:
+        if self.question_dropout and rng.random() < self.question_dropout:
+            task = self.without_questions(task)
+        return super().episode(task, batch_size, inner_steps, rng)
+
+    def without_questions(self, features: Features[Window]) -> Features[Window]:
+        return replace(features, fetch=lambda index: self.windower.without_question(features.fetch(index)))
 
     def style_candidates(self, examples: Sequence[QAExample], outputs: Sequence[RowsAndLogits]) -> Candidates | None:
         """Of the examples that have a span at all, as the network alone ranks them."""

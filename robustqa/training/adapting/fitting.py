@@ -16,39 +16,47 @@ from robustqa.data import Datasets, Example
 from robustqa.encoder.batching import Row
 from robustqa.encoder.low_rank import fold_factors
 from robustqa.errors import InputError
-from robustqa.meta.features import NO_CLASS, Features, pool
-from robustqa.meta.inference import outputs_within
+from robustqa.meta.features import NO_CLASS, Features, divide, pool
+from robustqa.meta.inference import StartingOutputs
 from robustqa.meta.learner import Learner
-from robustqa.meta.task import RowsAndLogits
+from robustqa.meta.task import MOST_TRIED, RowsAndLogits
 from robustqa.training.settings import Recipe
 from robustqa.training.trainer import Trainer, head_support
 
 log = logging.getLogger(__name__)
 
 _ROWS_AT_ONCE = 16
-_MOST_TRIED = 512
 
 
 def start_training(
-    learner: Learner, datasets: Datasets[Example], recipe: Recipe, cache: str = "off", deadline: float = math.inf
+    learner: Learner,
+    datasets: Datasets[Example],
+    recipe: Recipe,
+    cache: str = "off",
+    deadline: float = math.inf,
+    start: StartingOutputs | None = None,
 ) -> Trainer:
     """All that comes before the first update. `deadline` is a `time.monotonic()` value."""
-    pooled = [example for examples in datasets.values() for example in examples]
+    pooled, start = [example for examples in datasets.values() for example in examples], start or StartingOutputs()
     learner.prepare_for(pooled, generated=recipe.mode != "baseline")
     features = {name: _trainable(name, own, learner.task.features(own, cache)) for name, own in datasets.items()}
     learner.encoder.train_only(recipe.train_layers)  # so that the passes below fill the frozen layers' cache
 
     def try_model(wanted: Sequence[Example]) -> tuple[Sequence[Example], Sequence[RowsAndLogits]]:
-        drawn = random.Random(recipe.seed).sample(wanted, min(len(wanted), _MOST_TRIED))
-        outputs = outputs_within(learner, drawn, (deadline - time.monotonic()) / 4)
+        drawn = random.Random(recipe.seed).sample(wanted, min(len(wanted), MOST_TRIED))
+        outputs = start.within(learner, drawn, (deadline - time.monotonic()) / 4)
         return drawn[: len(outputs)], outputs
 
     if learner.has_output_layer:
         learner.task.fit_before_training(pooled, try_model, recipe.max_steps != 0)
+    features = {name: learner.task.to_train_on(features[name], start.logits(own)) for name, own in datasets.items()}
     if deadline < math.inf and (recipe.mode != "baseline" or not learner.has_output_layer):
         rows = head_support(pool(list(features.values())), recipe)
         recipe = recipe.model_copy(update={"head_examples": _affordable_rows(learner, rows, deadline)})
-    return Trainer(learner, features, recipe)
+    finer: dict[str | None, Features[Any]] = {}
+    for name, own in datasets.items() if recipe.mode == "fine" and recipe.episodic else ():
+        finer.update(divide(name, features[name], learner.task.kinds(own)).items())
+    return Trainer(learner, features, recipe, finer)
 
 
 def fit(
@@ -58,10 +66,11 @@ def fit(
     recipe: Recipe,
     deadline: float = math.inf,
     after_step: Callable[[Trainer, float], None] = lambda trainer, loss: None,
+    start: StartingOutputs | None = None,
 ) -> int:
     """Returns the steps made."""
     with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-        trainer = start_training(learner, {name: examples}, recipe, deadline=deadline)
+        trainer = start_training(learner, {name: examples}, recipe, deadline=deadline, start=start)
         try:
             for loss in trainer.steps(deadline):
                 after_step(trainer, loss)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from robustqa.data import Example
-from robustqa.meta.inference import outputs_within
+from robustqa.meta.inference import StartingOutputs, outputs_within
 from robustqa.meta.learner import Learner
 from robustqa.meta.task import Prediction, RowsAndLogits, Task
 from robustqa.training.adapting.fitting import fit, restored_after
@@ -39,7 +39,7 @@ class Trial:
 
 
 def try_adapting(
-    learner: Learner, name: str, examples: Sequence[Example], recipe: Recipe, deadline: float = math.inf
+    learner: Learner, name: str, examples: Sequence[Example], recipe: Recipe, deadline: float = math.inf, start: StartingOutputs | None = None,
 ) -> Trial | None:
     """Leaves the learner as it was. None if nothing can be held out."""
     count = FOLDS if len(examples) < CROSS_VALIDATE_BELOW else max(5, len(examples) // MOST_HELD_OUT)
@@ -49,18 +49,18 @@ def try_adapting(
     budget, guess = deadline - time.monotonic(), learner.task.guess(examples, learner.has_output_layer)
     trials_end = time.monotonic() + (1 - _FINAL_SHARE) * budget
     learner.encoder.train_only(recipe.train_layers)  # so that scoring fills the cache that training reads
-    trial, fitted = Trial(guess[0] if guess else None), []
+    trial, fitted, start = Trial(guess[0] if guess else None), [], start or StartingOutputs()
     for number, fold in enumerate(folds):
         training, held_out = split(examples, fold)
-        allowance, scoring_began = _SCORING_SHARE * budget / len(folds), time.monotonic()
+        allowance = _SCORING_SHARE * budget / len(folds)
         if not guess:
-            trial.before_outputs += (outputs := outputs_within(learner, held_out, allowance))
-            held_out, allowance = held_out[: len(outputs)], time.monotonic() - scoring_began
+            trial.before_outputs += (outputs := start.within(learner, held_out, allowance))
+            held_out, allowance = held_out[: len(outputs)], start.seconds_each * len(outputs)
         log.info("Trial %d of %d: training on %d, holding out %d", number + 1, len(folds), len(training), len(held_out))
         now, first = time.monotonic(), len(trial.examples)
         fit_ends = now + (trials_end - now) / (len(folds) - number) - allowance if budget < math.inf else math.inf
         with restored_after(learner, recipe.train_layers):
-            trial.steps.append(fit(learner, name, training, recipe, fit_ends))
+            trial.steps.append(fit(learner, name, training, recipe, fit_ends, start=start))
             trial.after_outputs += (outputs := outputs_within(learner, held_out, allowance if guess else math.inf))
             fitted.append((learner.task, slice(first, first + len(outputs))))
         trial.examples += held_out[: len(outputs)]

@@ -99,7 +99,7 @@ class TrainingRun:
         trainer, learner, recipe = self._trainer, self._trainer.learner, self._trainer.recipe
         groups = dict.fromkeys(learner.adaptable(recipe.adapt_layers).values())
         metrics = {f"alpha/{group}": learner.step_sizes(group).item() for group in groups}
-        queries = as_tasks({name: dataset.features for name, dataset in self._validation.items()}, recipe.mode)
+        queries = as_tasks({name: dataset.features for name, dataset in self._validation.items()}, recipe)
         count, losses = self._monitoring.probe_episodes, []
         for name, support in trainer.tasks.items():
             losses += probe_adaptation(learner, support, queries[name], recipe, count)

@@ -16,7 +16,7 @@ def query_loss_before_and_after(learner: Learner, episode: Episode, top_layers: 
     """With dropout off."""
     with torch.no_grad():
         start, step_size = starting_point(learner.eval(), learner.write(episode.first), top_layers)
-    fast, _ = inner_loop(learner, start, step_size, episode.steps)
+    fast, *_ = inner_loop(learner, start, step_size, episode.steps)
     with torch.no_grad():
         before, after = (float(sum(learner.loss_shares(episode.query, weights))) for weights in (start, fast))
     return before / len(episode.query), after / len(episode.query)
