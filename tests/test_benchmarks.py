@@ -49,9 +49,10 @@ def test_an_interval_resamples_passages_and_weighs_domains_alike():
     assert macro_mean_with_interval([same_passage, ([20], [0])]) == (12.5, 10, 15)
 
 
-def test_the_benchmarks_recommended_system_is_the_products(data_dir, qa_model, tmp_path):
+@pytest.mark.parametrize("check", [False, True])
+def test_the_benchmarks_recommended_system_is_the_products(data_dir, qa_model, tmp_path, check):
     runner, system = Runner(data_dir, "fp32", tmp_path), SYSTEMS["recommended"]
-    system = system.model_copy(update={"model": str(qa_model), "finetune": system.finetune | {"lr": 0.003}})
+    system = system.model_copy(update={"model": str(qa_model), "product": {"lr": 0.003, "check": check, "excerpt": 40}})
     domain = runner.domain("bioasq")
     runner.f1(system, "bioasq", 16, 2, ["report"])  # leaves nothing behind for the next run
     measured = runner.f1(system, "bioasq", 16, 1, ["report"])["report"]
@@ -59,7 +60,7 @@ def test_the_benchmarks_recommended_system_is_the_products(data_dir, qa_model, t
         {"question": each.question, "context": each.context, "answer": each.answers[0].text}
         for each in domain.shots(16, 1)
     ]
-    reader = Reader.from_pretrained(qa_model, precision="fp32").adapt(rows, seed=1, lr=0.003)
+    reader = Reader.from_pretrained(qa_model, precision="fp32").adapt(rows, seed=1, **system.product)
     own = [
         100 * f1(reader.answer(each.question, each.context).text, [answer.text for answer in each.answers])
         for each in domain.halves["report"]

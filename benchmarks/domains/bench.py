@@ -1,5 +1,6 @@
 """Logits of a model after fine-tuning. Systems that differ only in their decoding share them."""
 
+import copy
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
@@ -11,12 +12,15 @@ from torch.nn.utils import parameters_to_vector
 
 from benchmarks.domains.stores import TensorFolder
 from benchmarks.harness import our_learner
+from robustqa.api.settings import AdaptSettings
 from robustqa.encoder.packed import PackedEncoder
-from robustqa.meta.inference import logits_by_example
+from robustqa.meta.inference import StartingOutputs, logits_by_example
 from robustqa.meta.task import RowsAndLogits
+from robustqa.reports.verdict import Verdict
 from robustqa.tasks.qa.examples import QAExample
 from robustqa.tasks.qa.task import QATask
 from robustqa.training.adapting.fitting import fit, restored_after
+from robustqa.training.adapting.holdout import try_adapting
 from robustqa.training.settings import Recipe
 
 Stage = tuple[Recipe, Sequence[QAExample]]
@@ -29,7 +33,8 @@ class Bench:
     def __init__(self, model: str, precision: str, work_dir: Path) -> None:
         self._learner = our_learner(model, precision)
         assert isinstance(self._learner.task, QATask) and self._learner.origin
-        self.task = self._learner.task
+        self.task = copy.copy(self._learner.task)
+        self.read: dict[QAExample, RowsAndLogits] = {}  # the start's outputs on training examples
         identity = self._learner.origin.model_dump_json() + precision
         self._folder = work_dir / hashlib.sha256(identity.encode()).hexdigest()[:16]
         self._logits, self._weights = TensorFolder(self._folder / "logits"), TensorFolder(self._folder / "weights")
@@ -60,9 +65,23 @@ class Bench:
                 for weight, value in zip(trained, values, strict=True):
                     weight.detach().copy_(value.view_as(weight))
             else:
-                fit(self._learner, "training", examples, recipe)
+                self._learner.task.excerpt = getattr(recipe, "excerpt", None)
+                fit(self._learner, "training", examples, recipe, start=self._start(examples) if count == 1 else None)
                 if count < len(stages):
                     self._weights[key] = parameters_to_vector(trained).detach()
+
+    def _start(self, examples: Sequence[QAExample]) -> StartingOutputs:
+        start, known = StartingOutputs(), [each for each in examples if each in self.read]
+        start.add(known, [self.read[each] for each in known])
+        return start
+
+    def checked_mix(self, recipe: AdaptSettings, examples: Sequence[QAExample]) -> float:
+        """The share of training's change that the held-out check keeps, or 0."""
+        with restored_after(learner := self._learner, recipe.train_layers):
+            learner.task.excerpt, learner.task.fits_style = recipe.excerpt, True
+            trial = try_adapting(learner, "training", examples, recipe, start=self._start(examples))
+        assert trial and trial.mix
+        return 0 if Verdict.of(learner.task, "training", trial).keeps_start else trial.mix
 
     def _by_example(self, examples: Sequence[QAExample], logits: torch.Tensor) -> list[RowsAndLogits]:
         cut = list(self.task.windower.cut(examples))
@@ -76,7 +95,7 @@ def _describe(stages: Sequence[Stage]) -> list[Any]:
     return [
         part
         for recipe, examples in stages
-        for part in (recipe.model_dump(exclude_defaults=True, exclude={"head_examples"}), _texts(examples))
+        for part in (recipe.model_dump(exclude_defaults=True, exclude={"head_examples", "check"}), _texts(examples))
     ]
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from benchmarks.domains.bench import Bench, Stage
 from benchmarks.domains.data import Domain, in_domain, wrong_domain
 from benchmarks.domains.systems import System
-from robustqa.api.recipes import FEW_EXAMPLES
+from robustqa.api.recipes import FEW_EXAMPLES, resolve
+from robustqa.api.settings import AdaptSettings
 from robustqa.runtime.qa.answering import Style
 from robustqa.tasks.qa.spec import ALL_LAYERS
 from robustqa.tasks.qa.style import StylePrior
@@ -37,6 +38,12 @@ class Runner:
                 examples = [example.with_every_mention() for example in examples]
             top_two = _TOP_TWO | ({"num_epochs": 6, "batch_size": 8} if len(examples) <= FEW_EXAMPLES else {})
             stages.append((Recipe(**top_two | system.finetune | {"seed": seed}), examples))
+        if system.product is not None:
+            examples = [example.with_every_mention() for example in domain.shots(shots, seed)]
+            flags = system.product | {"task": "qa", "seed": seed}
+            recipe = resolve(AdaptSettings, flags, bench.task.options_for(examples), len(examples))
+            mix = bench.checked_mix(recipe, examples) if recipe.check else recipe.mix
+            stages, style = ([(recipe.model_copy(update={"mix": mix}), examples)], style) if mix else ([], None)
         outputs, task = bench.outputs(stages, {half: domain.halves[half] for half in halves}), copy.copy(bench.task)
         task.style = style
         return {
@@ -50,7 +57,8 @@ class Runner:
 
 def _style(bench: Bench, system: System, stages: list[Stage], domain: Domain, shots: int, seed: int) -> Style | None:
     outputs = dict(zip(domain.training, bench.outputs(stages, {"all": domain.training})["all"], strict=True))
+    bench.read |= {} if stages else outputs
     examples = domain.shots(shots, seed)
     support = bench.task.style_candidates(examples, [outputs[example] for example in examples])
     prior = StylePrior.shipped() if system.style == "meta-learned" else StylePrior()
-    return prior.write(support, trains_after=system.finetune is not None) if support else None
+    return prior.write(support, trains_after=system.trains) if support else None

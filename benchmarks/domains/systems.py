@@ -4,7 +4,7 @@ import json
 from typing import Any, Literal
 
 from robustqa.settings import Settings
-from robustqa.tasks.qa.spec import ALL_LAYERS, SQUAD_MODEL
+from robustqa.tasks.qa.spec import ALL_LAYERS, QA, SQUAD_MODEL
 
 SEEDS_BY_SHOTS = {16: (1, 2, 3), 127: (1,)}
 
@@ -21,13 +21,23 @@ class System(Settings):
     wrong_domain: bool = False
     """The style is written from another domain's examples."""
 
+    product: dict[str, Any] | None = None
+    """In place of `finetune` and `mentions`: flags of `robustqa finetune FILE`, whose defaults depend on the data."""
+
     @property
     def identity(self) -> str:
-        return json.dumps(self.model_dump(exclude_defaults=True), sort_keys=True)
+        defaults = (
+            {"defaults": [QA.defaults[at] for at in ("adapt", "few", "short")]} if self.product is not None else {}
+        )
+        return json.dumps(self.model_dump(exclude_defaults=True) | defaults, sort_keys=True)
+
+    @property
+    def trains(self) -> bool:
+        return self.finetune is not None or self.product is not None
 
     def draws(self, shots: int) -> list[tuple[int, int]]:
         """The (k, seed) of each run. A system that does not adapt has one run for every k."""
-        adapts = self.finetune is not None or self.style is not None
+        adapts = self.trains or self.style is not None
         return [(shots, seed) for seed in SEEDS_BY_SHOTS[shots]] if adapts else [(0, 0)]
 
 
@@ -38,10 +48,15 @@ SYSTEMS = {
     "multi-task": System(multi_task=True, finetune=ALL_LAYERS),
     "mentions": System(finetune=ALL_LAYERS, mentions="all"),
     "hand-set-prior": System(finetune=ALL_LAYERS, mentions="all", style="hand-set"),
-    "recommended": System(finetune=ALL_LAYERS, mentions="all", style="meta-learned"),
+    "whole-windows": System(finetune=ALL_LAYERS, mentions="all", style="meta-learned"),
+    "recommended": System(product={"check": False}, style="meta-learned"),
+    "checked": System(product={"check": True}, style="meta-learned"),
+    "ridge": System(
+        finetune={"mode": "single", "head": "ridge", "train_layers": 0, "max_steps": 0, "head_examples": None}
+    ),
     "wrong-domain": System(finetune=ALL_LAYERS, mentions="all", style="meta-learned", wrong_domain=True),
     "plain-top-2": System(finetune={}),
-    "recommended-top-2": System(finetune={}, mentions="all", style="meta-learned"),
+    "whole-windows-top-2": System(finetune={}, mentions="all", style="meta-learned"),
     "style-only": System(style="meta-learned"),
     "style-only-hand-set": System(style="hand-set"),
     "style-only-wrong-domain": System(style="meta-learned", wrong_domain=True),

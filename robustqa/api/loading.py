@@ -22,8 +22,9 @@ log = logging.getLogger(__name__)
 
 # What a fine-tuned model hands on to its next fine-tuning. Lengths, seeds and modes belong to one run.
 CARRIED = ("lr", "head_lr", "train_layers", "batch_size", "mentions")
+_OF_EPISODES = {*EpisodeSettings.model_fields, "question_dropout"}
 _OF_STEPS = {*CARRIED, "update", "num_epochs", "min_steps", "joined_share", "field_dropout", "association_share"}
-_OF_STEPS |= {"association_datasets", "plain_head_start"}
+_OF_STEPS |= {"association_datasets", "plain_head_start", "mix", "excerpt"}
 
 
 def task_options(settings: ModelSettings) -> dict[str, Any]:
@@ -81,7 +82,7 @@ def recipe_of(settings: AdaptSettings | DataSettings) -> dict[str, Any]:
 
 def _recipe_text(settings: AdaptSettings | DataSettings) -> str:
     """The settings that have an effect, each on the line of the layer that decided it."""
-    idle = set() if isinstance(settings, Recipe) and settings.episodic else set(EpisodeSettings.model_fields)
+    idle = set() if isinstance(settings, Recipe) and settings.episodic else _OF_EPISODES.copy()
     idle |= _OF_STEPS if getattr(settings, "max_steps", None) == 0 else set()
     lines: dict[str, list[str]] = {title: [] for title in settings._layers}
     for name, value in recipe_of(settings).items():

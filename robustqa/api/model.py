@@ -66,6 +66,7 @@ def adapt(
         kind = FieldsVerdict if learner.task.name == FIELDS.name else Verdict
         verdict = kind.of(learner.task, name, trial) if trial and tried else None
         keeps_start = bool(verdict and verdict.keeps_start)
+        settings = settings.model_copy(update={"mix": trial.mix}) if trial and trial.mix else settings
         steps = 0 if keeps_start else fit(learner, name, examples, settings, deadline, start=start, **watch)
         if trial and learner.task.needs_calibration(trial.examples):
             learner.task.calibrate(trial.examples, trial.before_outputs if keeps_start else trial.after_outputs)

@@ -23,7 +23,7 @@ from robustqa.training.models.source import task_of
 S = TypeVar("S", bound=JobSettings)
 FEW_EXAMPLES = 32
 RECIPE_FILE = "recipe.json"
-_SINCE_FIRST_RELEASE = {"excerpt", "val_examples", "support_weight", "question_dropout"}
+_SINCE_FIRST_RELEASE = {"mix", "excerpt", "val_examples", "support_weight", "question_dropout"}
 _EVERY_TASK: Stages = {"finetune": {"head_examples": None}, "generator": {"mode": "single"}}
 
 
@@ -45,7 +45,7 @@ def resolve(kind: type[S], flags: Mapping[str, Any], own: Mapping[str, Any] = {}
         if "num_epochs" in given:
             layers["defaults"] = {name: value for name, value in layers["defaults"].items() if name != "max_steps"}
         layers["model"] = {**own} | _at(generator, _EVERY_TASK, spec.defaults)
-        layers |= _preset_layers(spec, getattr(settings, "preset", []), stages, given)
+        layers |= _preset_layers(spec, getattr(settings, "preset", []), stages + few, given)
     known = {name: value for layer in layers.values() for name, value in layer.items() if name in kind.model_fields}
     layers |= {"config": _whole_epochs(config), "flags": _whole_epochs(flags)}
     settings = _checked(kind, {**known, **layers["config"], **layers["flags"]})

@@ -71,10 +71,13 @@ class StartingOutputs:
     def seconds_each(self) -> float:
         return self._seconds / max(len(self._known), 1)
 
+    def add(self, examples: Sequence[Example], outputs: Sequence[RowsAndLogits]) -> None:
+        self._known |= {id(pair[0]): pair for pair in zip(examples, outputs, strict=False)}
+
     def within(self, learner: Learner, examples: Sequence[Example], seconds: float) -> list[RowsAndLogits]:
         """As `outputs_within`."""
         new, began = [example for example in examples if id(example) not in self._known], time.monotonic()
-        self._known |= {id(pair[0]): pair for pair in zip(new, outputs_within(learner, new, seconds), strict=False)}
+        self.add(new, outputs_within(learner, new, seconds))
         self._seconds += time.monotonic() - began
         return [self._known[id(example)][1] for example in takewhile(lambda each: id(each) in self._known, examples)]
 

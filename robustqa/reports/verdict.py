@@ -50,6 +50,8 @@ class Verdict:
             conclusion = "Adapting did not help, but the starting model cannot predict these labels."
         else:
             conclusion = "Adapting helped." if low > 0 else "That gain may be chance."
+        if trial.mix and not self.keeps_start:
+            conclusion += f" The model keeps {trial.mix:.0%} of training's change."
         return (
             f"Scores on {len(trial.examples)} examples, {how}:\n{table(rows)}\n"
             f"{self.metric} changes by {gain:+.1f} (95% interval {low:+.1f} to {high:+.1f}). {conclusion}"

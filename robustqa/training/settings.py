@@ -1,8 +1,8 @@
 """The settings of training. Imports no torch."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from robustqa.heads.settings import HeadSettings
 from robustqa.meta.settings import EpisodeSettings
@@ -34,6 +34,9 @@ class Recipe(EpisodeSettings, HeadSettings):
     """Peak rate of the encoder and a plain output layer. It has 10% warm-up and linear decay."""
     head_lr: PositiveFloat = 1e-3
     """Peak rate of the generator, the projection, the gate and generated heads."""
+    mix: Annotated[float, Field(gt=0, le=1)] = 1
+    """Keep this share of what training changed in a model that could already predict. Below 1, a FILE's check also
+    tries half of that share, and the whole change."""
     train_layers: NonNegativeInt | None = None
     """Train only this many top layers. The others and the embeddings are frozen; null freezes nothing."""
     rank: PositiveInt | None = None

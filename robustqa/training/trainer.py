@@ -28,6 +28,7 @@ class Trainer:
     ) -> None:
         self.learner, self.recipe, self.tasks = learner, recipe, as_tasks(datasets, recipe)
         self.episode_tasks = finer or self.tasks
+        self.mixes = recipe.mix < 1 and learner.has_output_layer
         self._equip()
         self._trained: dict[str | None, Tensor] = {}  # weights that are written once, and then trained on batches
         if recipe.episodic:
@@ -39,6 +40,8 @@ class Trainer:
             self._batches = Batches(learner, self.tasks, self._trained, recipe)
             self.rows_per_step, steps = recipe.batch_size, recipe.num_epochs * self._batches.per_epoch
         self.optimizer = build_optimizer(learner, self._trained.values(), recipe)
+        self._start = [weight.detach().clone() for weight in self.trained_weights() if self.mixes]
+        self._share = 1.0
         self.steps_done, self.total_steps = 0, max(steps, recipe.min_steps)
         if recipe.max_steps is not None:
             self.total_steps = recipe.max_steps
@@ -52,7 +55,17 @@ class Trainer:
             loss = self.step()
             affordable = self.steps_done * max(1, (deadline - started) / max(time.monotonic() - started, 1e-9))
             self.total_steps = int(min(planned, affordable))
+            if self.steps_done >= self.total_steps:
+                self.keep(self.recipe.mix)
             yield loss
+        self.keep(self.recipe.mix)  # the deadline may have passed between two steps
+
+    @torch.no_grad()
+    def keep(self, share: float) -> None:
+        """Move to `share` of the way from the starting weights to the trained ones (Wortsman et al. 2022)."""
+        for start, weight in zip(self._start, self.trained_weights(), strict=False):
+            weight.lerp_(start, 1 - share / self._share)
+        self._share = share
 
     def step(self) -> float:
         """Make one update and return its training loss."""

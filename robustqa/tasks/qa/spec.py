@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from robustqa.tasks.qa.reading import holds_questions, questions_in, read_questions
-from robustqa.tasks.spec import ENCODER, FULL_SCALE, SHARED_PRESETS, TOP_TWO_LAYERS, Options, Preset, Spec
+from robustqa.tasks.spec import ENCODER, FULL_SCALE, SHARED_PRESETS, TOP_TWO_LAYERS, Options, Preset, Spec, Stages
 
 MAX_LENGTH, STRIDE, MAX_ANSWER_TOKENS = 384, 128, 30
 # A window's special tokens, and at least a few tokens each of question and new passage.
@@ -48,6 +48,10 @@ STRONG_READER = "deepset/tinyroberta-squad2"
 IN_DOMAIN, OUT_OF_DOMAIN = "squad,nat_questions,newsqa", "race,relation_extraction,duorc"
 ALL_LAYERS: dict[str, Any] = {"train_layers": 6, "lr": 3e-5, "batch_size": 16}  # the embeddings stay frozen
 RECOMMENDED = ALL_LAYERS | {"model": STRONG_READER, "mode": "baseline", "mentions": "all", "answer_style": "fit"}
+# Train hard on little text, and then go part of the way back to the start.
+RECOMMENDED |= {"excerpt": 192, "mix": 0.6, "batch_size": 8, "num_epochs": 2, "lr": 5e-5}
+_BY_DATA: Stages = {"few": {"batch_size": 4, "num_epochs": 4, "lr": 3e-5}, "short": {"num_epochs": 6}}
+SHORT_PASSAGES, SHORT_CHARACTERS = "short_passages", 300  # on average; three times the epochs then cost no more
 _CPU = TOP_TWO_LAYERS | {"inner_steps": 3, "tasks_per_update": 3}
 
 QA = Spec(
@@ -56,6 +60,7 @@ QA = Spec(
     options=QAOptions,
     roles=("question", "context", "answer"),
     recognises=holds_questions,
+    more_stages=lambda given, own: ["short"] if own.get(SHORT_PASSAGES) else [],
     stream=questions_in,
     read=read_questions,
     folders=("indomain", "oodomain"),
@@ -64,14 +69,19 @@ QA = Spec(
         "train": {"model": ENCODER, "train_datasets": IN_DOMAIN},
         "finetune": {"model": SQUAD_MODEL, "train_datasets": OUT_OF_DOMAIN, "update": "adamw", "eval_every": 5},
         "adapt": RECOMMENDED,
-        "few": {"num_epochs": 6},
+        **_BY_DATA,
         "predict": {"model": STRONG_READER},
     },
     presets={
-        "recommended": Preset("the most accurate fine-tuning, and a file's default", {"finetune": RECOMMENDED}),
+        "recommended": Preset(
+            "the most accurate fine-tuning, and a file's default", {"finetune": RECOMMENDED, **_BY_DATA}
+        ),
         "cpu": Preset(
             "faster: the top two layers",
-            {"train": _CPU | {"model": SQUAD_MODEL, "batch_size": 8, "max_examples": 14_400}, "finetune": _CPU},
+            {
+                "train": _CPU | {"model": SQUAD_MODEL, "batch_size": 8, "max_examples": 14_400, "val_examples": 100},
+                "finetune": _CPU,
+            },
         ),
         "full": Preset("the papers' scale", {"train": {"batch_size": 16, "lr": 3e-5, "num_epochs": 3} | FULL_SCALE}),
         **SHARED_PRESETS,

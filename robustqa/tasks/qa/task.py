@@ -29,7 +29,7 @@ from robustqa.tasks.qa.excerpts import excerpts
 from robustqa.tasks.qa.features import cached_features, features_in_memory
 from robustqa.tasks.qa.kinds import kinds_of
 from robustqa.tasks.qa.metrics import f1
-from robustqa.tasks.qa.spec import MAX_ANSWER_TOKENS, MAX_LENGTH, STRIDE, QAOptions
+from robustqa.tasks.qa.spec import MAX_ANSWER_TOKENS, MAX_LENGTH, SHORT_CHARACTERS, SHORT_PASSAGES, STRIDE, QAOptions
 from robustqa.tasks.qa.style import Candidates, StylePrior, checked_style
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,8 @@ class QATask(Answering, Task):
         """A large dataset's few longest answers do not set the limit."""
         lengths = sorted(self._answer_tokens(examples)) or [0]
         needed = min(lengths[-1 - len(lengths) // _ONE_OUTLIER_IN], self.windower.max_length)
-        return {"max_answer_tokens": max(self.max_answer_tokens, needed)}
+        short = sum(len(each.context) for each in examples) <= SHORT_CHARACTERS * len(examples)
+        return {"max_answer_tokens": max(self.max_answer_tokens, needed), SHORT_PASSAGES: short}
 
     def review(self, examples: Iterable[QAExample]) -> None:
         mended, long = list[str](), 0

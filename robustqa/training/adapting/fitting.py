@@ -59,7 +59,8 @@ def start_training(
     return Trainer(learner, features, recipe, finer)
 
 
-def fit(
+@contextmanager
+def fitted(
     learner: Learner,
     name: str,
     examples: Sequence[Example],
@@ -67,18 +68,24 @@ def fit(
     deadline: float = math.inf,
     after_step: Callable[[Trainer, float], None] = lambda trainer, loss: None,
     start: StartingOutputs | None = None,
-) -> int:
-    """Returns the steps made."""
+) -> Iterator[Trainer]:
+    """Gives the trainer after its last step."""
     with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
         trainer = start_training(learner, {name: examples}, recipe, deadline=deadline, start=start)
         try:
             for loss in trainer.steps(deadline):
                 after_step(trainer, loss)
+            yield trainer
         finally:
             trainer.refresh_heads()
             learner.zero_grad()
             fold_factors(learner.encoder)
-    return trainer.steps_done
+
+
+def fit(learner: Learner, name: str, examples: Sequence[Example], recipe: Recipe, *more: Any, **named: Any) -> int:
+    """As `fitted`. Returns the steps made."""
+    with fitted(learner, name, examples, recipe, *more, **named) as trainer:
+        return trainer.steps_done
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import logging
 import math
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -13,7 +13,8 @@ from robustqa.data import Example
 from robustqa.meta.inference import StartingOutputs, outputs_within
 from robustqa.meta.learner import Learner
 from robustqa.meta.task import Prediction, RowsAndLogits, Task
-from robustqa.training.adapting.fitting import fit, restored_after
+from robustqa.training.adapting.amount import best_share, shares_to_try
+from robustqa.training.adapting.fitting import fitted, restored_after
 from robustqa.training.evaluation import cross_fitted
 from robustqa.training.settings import Recipe
 
@@ -36,10 +37,16 @@ class Trial:
     before_outputs: list[RowsAndLogits] = field(default_factory=list)
     after_outputs: list[RowsAndLogits] = field(default_factory=list)
     steps: list[int] = field(default_factory=list)  # of each fold
+    mix: float | None = None  # the share of training's change to keep, where several were tried
 
 
 def try_adapting(
-    learner: Learner, name: str, examples: Sequence[Example], recipe: Recipe, deadline: float = math.inf, start: StartingOutputs | None = None,
+    learner: Learner,
+    name: str,
+    examples: Sequence[Example],
+    recipe: Recipe,
+    deadline: float = math.inf,
+    start: StartingOutputs | None = None,
 ) -> Trial | None:
     """Leaves the learner as it was. None if nothing can be held out."""
     count = FOLDS if len(examples) < CROSS_VALIDATE_BELOW else max(5, len(examples) // MOST_HELD_OUT)
@@ -49,7 +56,11 @@ def try_adapting(
     budget, guess = deadline - time.monotonic(), learner.task.guess(examples, learner.has_output_layer)
     trials_end = time.monotonic() + (1 - _FINAL_SHARE) * budget
     learner.encoder.train_only(recipe.train_layers)  # so that scoring fills the cache that training reads
-    trial, fitted, start = Trial(guess[0] if guess else None), [], start or StartingOutputs()
+    trial, tasks, start = Trial(guess[0] if guess else None), [], start or StartingOutputs()
+    chooses = recipe.mix < 1 and recipe.max_steps != 0 and not guess and budget == math.inf
+    after: dict[float, list[RowsAndLogits]] = {
+        own: [] for own in (shares_to_try(recipe.mix) if chooses else [recipe.mix])
+    }
     for number, fold in enumerate(folds):
         training, held_out = split(examples, fold)
         allowance = _SCORING_SHARE * budget / len(folds)
@@ -60,18 +71,36 @@ def try_adapting(
         now, first = time.monotonic(), len(trial.examples)
         fit_ends = now + (trials_end - now) / (len(folds) - number) - allowance if budget < math.inf else math.inf
         with restored_after(learner, recipe.train_layers):
-            trial.steps.append(fit(learner, name, training, recipe, fit_ends, start=start))
-            trial.after_outputs += (outputs := outputs_within(learner, held_out, allowance if guess else math.inf))
-            fitted.append((learner.task, slice(first, first + len(outputs))))
+            with fitted(learner, name, training, recipe, fit_ends, start=start) as trainer:
+                trial.steps.append(trainer.steps_done)
+                for share, found in after.items():
+                    trainer.keep(share)
+                    trainer.refresh_heads()
+                    found += (outputs := outputs_within(learner, held_out, allowance if guess else math.inf))
+            tasks.append((learner.task, slice(first, first + len(outputs))))
         trial.examples += held_out[: len(outputs)]
         if guess:
             trial.before += [(learner.task.guess(training, False) or guess)[1]] * len(outputs)
         if time.monotonic() > trials_end:
             break
     trial.before = trial.before or cross_fitted(copy.copy(learner.task), trial.examples, trial.before_outputs)
-    # Each fold is decoded by its own task: the others have learned from its examples.
-    trial.after = [found for task, own in fitted for found in _decoded(task, trial.examples, trial.after_outputs, own)]
+    _settle(trial, tasks, after)
     return trial
+
+
+def _settle(trial: Trial, tasks: Sequence[tuple[Task, slice]], after: Mapping[float, list[RowsAndLogits]]) -> None:
+    """Each fold is decoded by its own task, which has not learned from it, at the share that the other folds choose."""
+    decoded = {
+        share: [found for task, own in tasks for found in _decoded(task, trial.examples, outputs, own)]
+        for share, outputs in after.items()
+    }
+    credits = {share: list(map(tasks[0][0].credit, trial.examples, found)) for share, found in decoded.items()}
+    for _, own in tasks:
+        trial.after += decoded[best_share({at: each[: own.start] + each[own.stop :] for at, each in credits.items()})][
+            own
+        ]
+    trial.after_outputs = after[share := best_share(credits)]
+    trial.mix = share if len(after) > 1 else None
 
 
 def _decoded(task: Task, examples: list[Example], outputs: list[RowsAndLogits], own: slice) -> list[Prediction]:
