@@ -85,14 +85,14 @@ def test_the_columns_choose_classification(finetune, cli, plain_model, tmp_path)
 
 def test_no_held_out_passage_is_trained_on_and_each_trial_starts_afresh(qa_model, monkeypatch):
     learner, trained, starts = load(qa_model), [], []
-    fit = holdout.fit
+    fit = holdout.fitted
 
-    def spy(learner, name, examples, *rest):
+    def spy(learner, name, examples, *rest, **named):
         trained.append({example.group for example in examples})
         starts.append(sum(float(weight.detach().sum()) for weight in learner.parameters()))
-        return fit(learner, name, examples, *rest)
+        return fit(learner, name, examples, *rest, **named)
 
-    monkeypatch.setattr(holdout, "fit", spy)
+    monkeypatch.setattr(holdout, "fitted", spy)
     trial = holdout.try_adapting(learner, "a", sample(), Recipe(mode="baseline", lr=0.1, train_layers=1, max_steps=2))
     assert sorted(example.id for example in trial.examples) == sorted(example.id for example in sample())
     held_out = [{example.group for example in sample()} - groups for groups in trained]

@@ -65,10 +65,14 @@ class Bench:
                 for weight, value in zip(trained, values, strict=True):
                     weight.detach().copy_(value.view_as(weight))
             else:
-                self._learner.task.excerpt = getattr(recipe, "excerpt", None)
+                self._take_options(recipe, fits_style=False)  # the runner writes the style
                 fit(self._learner, "training", examples, recipe, start=self._start(examples) if count == 1 else None)
                 if count < len(stages):
                     self._weights[key] = parameters_to_vector(trained).detach()
+
+    def _take_options(self, recipe: Recipe, fits_style: bool) -> None:
+        assert isinstance(task := self._learner.task, QATask)
+        task.excerpt, task.fits_style = getattr(recipe, "excerpt", None), fits_style
 
     def _start(self, examples: Sequence[QAExample]) -> StartingOutputs:
         start, known = StartingOutputs(), [each for each in examples if each in self.read]
@@ -78,7 +82,7 @@ class Bench:
     def checked_mix(self, recipe: AdaptSettings, examples: Sequence[QAExample]) -> float:
         """The share of training's change that the held-out check keeps, or 0."""
         with restored_after(learner := self._learner, recipe.train_layers):
-            learner.task.excerpt, learner.task.fits_style = recipe.excerpt, True
+            self._take_options(recipe, fits_style=True)
             trial = try_adapting(learner, "training", examples, recipe, start=self._start(examples))
         assert trial and trial.mix
         return 0 if Verdict.of(learner.task, "training", trial).keeps_start else trial.mix

@@ -1,7 +1,8 @@
 """The one resolver. A later layer beats an earlier one: defaults, the model's own recipe, presets, config file, flags.
 
 Defaults and presets are kept by stage: `any`, then `train`, `finetune`, `evaluate` or `predict`. Adapting to one small
-dataset adds `adapt` after `finetune`, then `few` for few examples, and `generator` for a model that writes its head.
+dataset adds `adapt` after `finetune`, then `few` for few examples, any stages of the task's own, and `generator` for a
+model that writes its head.
 """
 
 import math
@@ -23,7 +24,7 @@ from robustqa.training.models.source import task_of
 S = TypeVar("S", bound=JobSettings)
 FEW_EXAMPLES = 32
 RECIPE_FILE = "recipe.json"
-_SINCE_FIRST_RELEASE = {"mix", "excerpt", "val_examples", "support_weight", "question_dropout"}
+_NOT_IN_EVERY_RECORD = {"mix", "excerpt", "val_examples", "support_weight", "question_dropout"}
 _EVERY_TASK: Stages = {"finetune": {"head_examples": None}, "generator": {"mode": "single"}}
 
 
@@ -85,9 +86,8 @@ def _read_config(kind: type[JobSettings], path: Path) -> dict[str, Any]:
 
 def as_recorded(kind: type[JobSettings], recorded: Mapping[str, Any]) -> dict[str, Any]:
     """A run's settings. Those that its release lacked are off, whatever today's presets say."""
-    return {name: kind.model_fields[name].default for name in _SINCE_FIRST_RELEASE & kind.model_fields.keys()} | {
-        **recorded
-    }
+    off = {name: field.default for name, field in kind.model_fields.items() if name in _NOT_IN_EVERY_RECORD}
+    return {**off, **recorded}
 
 
 def _foreign(settings: ModelSettings, spec: Spec) -> list[str]:

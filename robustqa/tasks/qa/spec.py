@@ -80,7 +80,7 @@ QA = Spec(
             "faster: the top two layers",
             {
                 "train": _CPU | {"model": SQUAD_MODEL, "batch_size": 8, "max_examples": 14_400, "val_examples": 100},
-                "finetune": _CPU,
+                "finetune": _CPU | {"mix": 1},
             },
         ),
         "full": Preset("the papers' scale", {"train": {"batch_size": 16, "lr": 3e-5, "num_epochs": 3} | FULL_SCALE}),
