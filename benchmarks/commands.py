@@ -61,6 +61,7 @@ def adapt(options: Namespace) -> dict[str, Any]:
 def _adapt(options: Namespace) -> dict[str, Any]:
     """Three sets of 16 RACE examples, each on a newly loaded Reader, with the library's default allocator."""
     top_two: dict[str, Any] = {"preset": "cpu", "batch_size": 8, "mentions": "given", "answer_style": "off"}
+    top_two |= {"excerpt": 0, "num_epochs": 6}
     race = examples_in(options.data_dir / "oodomain_train", "race")
     rows = [{"question": each.question, "context": each.context, "answer": each.answers[0].text} for each in race]
     seconds = []
