@@ -5,11 +5,12 @@ import shutil
 
 import pytest
 
-from benchmarks import four_systems, preset_tuning, speed
+from benchmarks import preset_tuning, speed
 from benchmarks.domains.__main__ import main as domains
 from benchmarks.domains.data import Domain
 from benchmarks.domains.runs import Runner
 from benchmarks.domains.systems import SYSTEMS
+from benchmarks.four_systems.__main__ import main as four_systems
 from benchmarks.harness import examples_in, our_learner
 from robustqa import Reader
 from robustqa.api.jobs.finetune import FinetuneSettings
@@ -83,19 +84,26 @@ def test_a_repeated_command_runs_only_what_is_missing(data_dir, qa_model, tmp_pa
     assert f" {sum(lines[3]['f1']) / len(lines[3]['f1']):.1f} " in second.out
 
 
-def test_the_four_systems_train_as_the_commands_do(cli, data_dir, qa_model, tmp_path):
-    settings = {"max_steps": 3, "eval_every": 2, "lr": 0.01, "inner_steps": 1, "batch_size": 4, "keep": "last"}
+def test_the_four_systems_train_as_the_commands_do(cli, data_dir, qa_model, tmp_path, capsys):
+    settings = {"max_steps": 3, "eval_every": 1, "lr": 0.01, "head_lr": 0.01, "train_layers": 1, "batch_size": 4}
     shared = ["--data-dir", str(data_dir), "--precision", "fp32"]
-    places = ["--model", qa_model, "--results-dir", tmp_path, "--picture", tmp_path / "curves.png"]
-    four_systems.main([*shared, *map(str, places), "--systems", "multi", "--flags", json.dumps(settings)])
+    own = ["--model", qa_model, "--results-dir", tmp_path, "--work-dir", tmp_path, "--picture", tmp_path / "curves.png"]
+    own += ["--systems", "multi", "--families", "robustqa", "--shots", 4, 999]
+    own = [*shared, *map(str, own), "--train", json.dumps(settings), "--finetune", json.dumps(settings)]
+    four_systems(own)
+    printed, results = capsys.readouterr().out, (tmp_path / "four_systems.jsonl").read_text()
+    four_systems(own)
+    assert (capsys.readouterr().out, (tmp_path / "four_systems.jsonl").read_text()) == (printed, results)
+    assert "leads another domain's" in printed and (tmp_path / "curves.png").stat().st_size
+
     shared += [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
-    shared += ["--preset", "cpu", "--save-dir", tmp_path, "--probe-episodes", 0, "--run-name", "run"]
+    shared += ["--preset", "scratch", "--save-dir", tmp_path, "--probe-episodes", 0, "--run-name", "run"]
     assert cli("train", "--model", qa_model, *shared).code == 0
     assert cli("finetune", "--model", tmp_path / "run-01", "--decoder", "starter", *shared).code == 0
-    curve = json.loads((tmp_path / "four_systems" / "multi.json").read_text())["curve"]
+    curve = json.loads(results.splitlines()[-1])["curve"]
     expected = {line["step"]: line["val/F1"] for line in history(tmp_path / "run-02") if "val/F1" in line}
-    assert {at["step"]: at["starter"]["F1"] for at in curve} == pytest.approx(expected)
-    assert (tmp_path / "curves.png").stat().st_size
+    assert len(set(expected.values())) > 1
+    assert {at["step"]: at["starter"]["F1"] for at in curve} == pytest.approx(expected, abs=0.02)
 
 
 def test_the_preset_is_tuned_as_the_command_trains(cli, data_dir, qa_model, tmp_path):

@@ -71,7 +71,8 @@ class Bench:
                     self._weights[key] = parameters_to_vector(trained).detach()
 
     def _take_options(self, recipe: Recipe, fits_style: bool) -> None:
-        assert isinstance(task := self._learner.task, QATask)
+        task = self._learner.task
+        assert isinstance(task, QATask)
         task.excerpt, task.fits_style = getattr(recipe, "excerpt", None), fits_style
 
     def _start(self, examples: Sequence[QAExample]) -> StartingOutputs:

@@ -37,10 +37,10 @@ def read_to_train(settings: TrainSettings) -> tuple[Datasets[Example], Datasets[
         if settings.episodic and len(own if settings.by_dataset else set().union(*groups.values())) < 2:
             raise InputError(f"{source}: episodes need two or more passages; try --update adamw")
     require_writable(settings.save_dir, "--save-dir", folder=True)
-    return training, {name: _sample(examples, settings.val_examples) for name, examples in validation.items()}
+    return training, {name: fixed_sample(examples, settings.val_examples) for name, examples in validation.items()}
 
 
-def _sample(examples: Sequence[Example], count: int | None) -> Sequence[Example]:
+def fixed_sample(examples: Sequence[Example], count: int | None) -> Sequence[Example]:
     """The same whatever the run's seed, so that runs can be compared."""
     if count is None or count >= len(examples):
         return examples

@@ -53,6 +53,8 @@ RECOMMENDED |= {"excerpt": 192, "mix": 0.6, "batch_size": 8, "num_epochs": 2, "l
 _BY_DATA: Stages = {"few": {"batch_size": 4, "num_epochs": 4, "lr": 3e-5}, "short": {"num_epochs": 6}}
 SHORT_PASSAGES, SHORT_CHARACTERS = "short_passages", 300  # on average; three times the epochs then cost no more
 _CPU = TOP_TWO_LAYERS | {"inner_steps": 3, "tasks_per_update": 3}
+_SCRATCH = TOP_TWO_LAYERS | {"head_lr": 1e-4, "mentions": "all", "val_examples": 48, "keep": "last"}
+_SMALL_UPDATES = {"excerpt": 96, "batch_size": 6, "inner_steps": 1, "tasks_per_update": 1, "support_weight": 1}
 
 QA = Spec(
     name="qa",
@@ -81,6 +83,13 @@ QA = Spec(
             {
                 "train": _CPU | {"model": SQUAD_MODEL, "batch_size": 8, "max_examples": 14_400, "val_examples": 100},
                 "finetune": _CPU | {"mix": 1},
+            },
+        ),
+        "scratch": Preset(
+            "from plain DistilBERT on a CPU, in 500 small updates",
+            {
+                "train": _SCRATCH | _SMALL_UPDATES | {"mlp_init": "prototype", "max_examples": 9000},
+                "finetune": _SCRATCH | {"excerpt": 192, "batch_size": 8, "num_epochs": 2, "min_steps": 24},
             },
         ),
         "full": Preset("the papers' scale", {"train": {"batch_size": 16, "lr": 3e-5, "num_epochs": 3} | FULL_SCALE}),

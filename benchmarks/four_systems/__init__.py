@@ -1,0 +1,1 @@
+"""The QA report's comparison: baseline, single, multi and large."""

@@ -1,0 +1,81 @@
+"""Train each system as `robustqa experiment --preset scratch` does, and fine-tune it on seven domains. It resumes."""
+
+import hashlib
+import json
+from argparse import Namespace
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+
+from benchmarks.domains.data import EXTRA, ROBUSTQA, Domain
+from benchmarks.four_systems.report import Line, plot, report
+from benchmarks.four_systems.runs import finetune, frozen_outputs_in, train
+from benchmarks.harness import argument_parser, hardware_stamp
+from robustqa.api.jobs.experiment import SYSTEMS
+from robustqa.cli.processes import tune_process_memory
+from robustqa.data import ResultFile
+from robustqa.tasks.spec import ENCODER
+
+FAMILIES = {"robustqa": ROBUSTQA, "extra": EXTRA}
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def lines_of(system: str, options: Namespace, results: ResultFile[Line]) -> list[Line]:
+    """The in-domain line, and one for each fine-tuning. Only what `results` lacks is run."""
+    flags = {"preset": ["scratch"], "data_dir": options.data_dir, "precision": options.precision} | SYSTEMS[system]
+    trained = {"system": system, "model": options.model, "train": options.train}
+    folder, stamp = options.work_dir / _digest(trained), {"hardware": hardware_stamp(options.precision)}
+    wanted = [trained | {"family": "in-domain"}] + [
+        trained | {"family": family, "finetune": options.finetune, "half": options.half, "shots": shots, "seed": seed}
+        for shots, seed, family in product(options.shots, options.seeds, options.families)
+        if seed == options.seeds[0] or shots == options.shots[0]
+    ]
+
+    def kept(key: Line) -> Line | None:
+        return next((line for line in results.entries if all(line.get(name) == key[name] for name in key)), None)
+
+    if not all(map(kept, wanted)) and not (folder.exists() and kept(wanted[0])):
+        found = train(flags | {"model": options.model} | options.train, folder)
+        if not kept(wanted[0]):
+            results.add(wanted[0] | stamp | found)
+    for key in (key for key in wanted if not kept(key)):
+        domains = [Domain.read(options.data_dir, name) for name in FAMILIES[key["family"]]]
+        checks = "first" if key["shots"] == options.shots[0] else "curve" if key["family"] == "robustqa" else ""
+        checks = checks if key["seed"] == options.seeds[0] and options.half == "report" else ""
+        own = flags | {"model": str(folder), "seed": key["seed"]} | options.finetune
+        results.add(key | stamp | finetune(own, domains, key["shots"], options.half, checks))
+    return [*filter(None, map(kept, wanted))]
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argument_parser(__doc__)
+    parser.set_defaults(model=ENCODER)
+    parser.add_argument(
+        "--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS), help="the first is the reference"
+    )
+    parser.add_argument("--families", nargs="*", choices=FAMILIES, default=list(FAMILIES), help="none: only train")
+    parser.add_argument("--shots", nargs="+", type=int, default=[16, 127])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[42], help="all but the first are for the fewest shots")
+    parser.add_argument("--half", choices=["tune", "report"], default="report", help="only extra has a half to tune on")
+    parser.add_argument("--train", type=json.loads, default={}, help="settings of the first stage, as JSON")
+    parser.add_argument("--finetune", type=json.loads, default={}, help="and of the second")
+    parser.add_argument("--work-dir", type=Path, default=Path("save/four_systems"), help="needs about 10 GB")
+    parser.add_argument("--picture", type=Path, help="where to draw the curves")
+    options = parser.parse_args(arguments)
+    if options.half == "tune" and "robustqa" in options.families:
+        parser.error("--half tune needs --families extra")
+    tune_process_memory()
+    results = ResultFile(options.results_dir / "four_systems.jsonl", Line, "system")
+    with frozen_outputs_in(options.work_dir / _digest(options.model, options.precision)):
+        lines = {system: lines_of(system, options, results) for system in options.systems}
+    domains = [Domain.read(options.data_dir, name) for family in options.families for name in FAMILIES[family]]
+    print(report(lines, {domain.name: [each.group for each in domain.halves[options.half]] for domain in domains}))
+    if options.picture:
+        plot(lines, options.picture)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,93 @@
+"""The tables and the curves."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import ScalarFormatter
+
+from benchmarks.four_systems.runs import DECODERS
+from robustqa.reports.intervals import gain_text, macro_mean_with_interval, mean_with_interval
+from robustqa.reports.tables import table
+
+Line = dict[str, Any]
+Systems = Mapping[str, Sequence[Line]]  # the in-domain line first
+Groups = Mapping[str, Sequence[int]]  # each domain's questions' passages
+Runs = Mapping[str, Sequence[Mapping[str, Any]]]  # each domain's scores, one for each seed
+
+
+def report(systems: Systems, groups: Groups) -> str:
+    tables = [_in_domain(systems)]
+    shots = sorted({line["shots"] for lines in systems.values() for line in lines[1:]})
+    for count, when in product(shots, ("first", "last")):
+        if all((runs := {name: _runs(lines, count, when) for name, lines in systems.items()}).values()):
+            tables.append(_domains(f"k = {count}, {'step 0' if when == 'first' else 'tuned'}", runs, groups))
+    for (name, lines), count in product(systems.items(), shots):
+        if wrong := _runs(lines, count, "wrong_support"):
+            gain = _gain(_runs(lines, count, "first"), wrong, groups)
+            tables.append(f"{name}, k = {count}, step 0: its own support leads another domain's by {gain} F1")
+    return "\n\n".join(tables)
+
+
+def _runs(lines: Sequence[Line], shots: int, when: str) -> Runs:
+    found = [line[when] for line in lines if line.get("shots") == shots and when in line]
+    return {name: [own[name] for own in found if name in own] for each in found for name in each}
+
+
+def _means(runs: Runs) -> list[str]:
+    return [
+        " / ".join(
+            f"{fmean(fmean(run[decoder][metric] for run in own) for own in runs.values()):.1f}"
+            for metric in ("EM", "F1")
+        )
+        for decoder in DECODERS
+    ]
+
+
+def _gain(ours: Runs, theirs: Runs, groups: Groups) -> str:
+    def f1(runs: Runs, name: str) -> np.ndarray:
+        return np.mean([run["f1"] for run in runs[name]], 0)
+
+    gains = [((f1(ours, name) - f1(theirs, name)).tolist(), own) for name, own in groups.items()]
+    return gain_text(*macro_mean_with_interval(gains))
+
+
+def _in_domain(systems: Systems) -> str:
+    rows = [["in-domain", "updates", "last loss", *DECODERS, "the inner step's change in query loss"]]
+    for name, (line, *_) in systems.items():
+        change = ""
+        if changes := [after - before for before, after in line.get("query_loss", [])]:
+            change = "{:+.3f} ({:+.3f} to {:+.3f})".format(*mean_with_interval(changes, range(len(changes))))
+        means = _means({dataset: [own] for dataset, own in line["last"].items()})
+        rows.append([name, str(line["updates"]), f"{fmean(line['loss'][-3:]):.2f}", *means, change])
+    return table(rows)
+
+
+def _domains(title: str, systems: Mapping[str, Runs], groups: Groups) -> str:
+    first = next(iter(systems))
+    rows = [[title, *groups, *DECODERS, f"F1 over {first} (95%)"]]
+    for name, runs in systems.items():
+        each = [f"{fmean(run['correct']['F1'] for run in runs[domain]):.1f}" for domain in groups]
+        rows.append([name, *each, *_means(runs), "" if name == first else _gain(runs, systems[first], groups)])
+    return table(rows)
+
+
+def plot(systems: Systems, path: Path) -> None:
+    figure = Figure(figsize=(9, 5.6), layout="constrained")
+    panels = figure.subplots(2, 2, sharex=True)
+    curves = {name: line["curve"] for name, lines in systems.items() for line in lines if "curve" in line}
+    for axes, (decoder, metric) in zip(panels.flat, product(DECODERS, ("EM", "F1")), strict=True):
+        axes.set_xscale("symlog", base=2, linthresh=1, linscale=0.5)
+        for name, curve in curves.items():
+            axes.plot([at["step"] for at in curve], [at[decoder][metric] for at in curve], marker=".", label=name)
+        axes.xaxis.set_major_formatter(ScalarFormatter())
+        axes.set_title(f"{metric}, {decoder} decoder", fontsize=11)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(axis="y", alpha=0.25)
+    figure.supxlabel("fine-tuning step", fontsize=11)
+    figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
+    figure.savefig(path, dpi=100)
