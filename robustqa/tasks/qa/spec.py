@@ -55,6 +55,7 @@ SHORT_PASSAGES, SHORT_CHARACTERS = "short_passages", 300  # on average; three ti
 _CPU = TOP_TWO_LAYERS | {"inner_steps": 3, "tasks_per_update": 3}
 _SCRATCH = TOP_TWO_LAYERS | {"head_lr": 1e-4, "mentions": "all", "val_examples": 48, "keep": "last"}
 _SMALL_UPDATES = {"excerpt": 96, "batch_size": 6, "inner_steps": 1, "tasks_per_update": 1, "support_weight": 1}
+_FAST_START = {"lr": 3e-4, "head_lr": 3e-4, "mlp_init": "prototype"}
 
 QA = Spec(
     name="qa",
@@ -88,7 +89,7 @@ QA = Spec(
         "scratch": Preset(
             "from plain DistilBERT on a CPU, in 500 small updates",
             {
-                "train": _SCRATCH | _SMALL_UPDATES | {"mlp_init": "prototype", "max_examples": 9000},
+                "train": _SCRATCH | _SMALL_UPDATES | _FAST_START | {"max_examples": 9000},
                 "finetune": _SCRATCH | {"excerpt": 192, "batch_size": 8, "num_epochs": 2, "min_steps": 24},
             },
         ),
