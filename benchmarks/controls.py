@@ -23,13 +23,15 @@ class Control(Trainer):
         episode = self.learner.task.episode(task, self.recipe.batch_size, 0, rng)
         return [*episode.first, *episode.query]
 
+    def name_of(self, drawn: Features[Any]) -> str | None:
+        return next(name for name, task in self.tasks.items() if task is drawn)
+
     def backward(self) -> float:
         rng = np.random.default_rng(seed := (self.recipe.seed, self.steps_done))
         (drawn,) = self.learner.task.draw_tasks(self.tasks, 1, rng)
-        name = next(name for name, task in self.tasks.items() if task is drawn)
         rows, total = self.rows_of_episode(drawn, rng), 0.0
         seed_dropout(*seed, 1)
-        for loss in self.learner.loss_shares(rows, {WRITTEN: self._trained[name]}):
+        for loss in self.learner.loss_shares(rows, {WRITTEN: self._trained[self.name_of(drawn)]}):
             (loss / len(rows)).backward()
             total += loss.item() / len(rows)
         return total

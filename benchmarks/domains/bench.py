@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch.nn.utils import parameters_to_vector
 
-from benchmarks.domains.stores import TensorFolder
 from benchmarks.harness import our_learner
+from benchmarks.stores import TensorFolder
 from robustqa.api.settings import AdaptSettings
 from robustqa.encoder.packed import PackedEncoder
 from robustqa.meta.inference import StartingOutputs, logits_by_example

@@ -55,7 +55,7 @@ def measure(system: str, model: str, tasks: Tasks, precision: str) -> list[Line]
 
 
 def report(lines: Sequence[Line], systems: Sequence[str], question: str) -> str:
-    """Intervals resample tasks."""
+    """95% intervals resample tasks."""
 
     def f1(system: str, head: str, support: str) -> list[float]:
         return [
@@ -68,11 +68,12 @@ def report(lines: Sequence[Line], systems: Sequence[str], question: str) -> str:
         gains = [one - other for one, other in zip(ours, theirs, strict=True)]
         return gain_text(*macro_mean_with_interval([(gains, range(len(gains)))], fewer=1))
 
-    rows = [[f"question {question}", "own support", "another's", "difference (95%)", "over the control (95%)"]]
+    references = [name for name in SYSTEMS[:2] if name in systems]
+    rows = [[f"question {question}", "own support", "another's", "difference", *(f"over {r}" for r in references)]]
     for head, system in product(HEADS, systems):
         right, wrong = f1(system, head, "right"), f1(system, head, "wrong")
-        lead = gain(right, f1("control", head, "right")) if "control" in systems and system != "control" else ""
-        rows.append([f"{system}, {head}", f"{fmean(right):.1f}", f"{fmean(wrong):.1f}", gain(right, wrong), lead])
+        leads = ["" if system in (name, "untrained") else gain(right, f1(name, head, "right")) for name in references]
+        rows.append([f"{system}, {head}", f"{fmean(right):.1f}", f"{fmean(wrong):.1f}", gain(right, wrong), *leads])
     return table(rows)
 
 

@@ -9,12 +9,13 @@ from pathlib import Path
 
 from benchmarks.domains.data import EXTRA, ROBUSTQA, Domain
 from benchmarks.four_systems.report import Line, plot, report
-from benchmarks.four_systems.runs import finetune, frozen_outputs_in, train
+from benchmarks.four_systems.runs import finetune, train
 from benchmarks.harness import argument_parser, hardware_stamp
+from benchmarks.stores import lower_layers_in
 from robustqa.api.jobs.experiment import SYSTEMS
 from robustqa.cli.processes import tune_process_memory
 from robustqa.data import ResultFile
-from robustqa.tasks.spec import ENCODER
+from robustqa.tasks.spec import ENCODER, TOP_TWO_LAYERS
 
 FAMILIES = {"robustqa": ROBUSTQA, "extra": EXTRA}
 
@@ -69,7 +70,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         parser.error("--half tune needs --families extra")
     tune_process_memory()
     results = ResultFile(options.results_dir / "four_systems.jsonl", Line, "system")
-    with frozen_outputs_in(options.work_dir / _digest(options.model, options.precision)):
+    trained = max((TOP_TWO_LAYERS | own)["train_layers"] for own in (options.train, options.finetune))
+    with lower_layers_in(options.work_dir / _digest(options.model, options.precision), trained):
         lines = {system: lines_of(system, options, results) for system in options.systems}
     domains = [Domain.read(options.data_dir, name) for family in options.families for name in FAMILIES[family]]
     print(report(lines, {domain.name: [each.group for each in domain.halves[options.half]] for domain in domains}))

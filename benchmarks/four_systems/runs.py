@@ -1,19 +1,16 @@
 """The two stages of `robustqa experiment`, with every check decoded twice."""
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from statistics import fmean
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 from tqdm import tqdm
 
 from benchmarks.domains.data import Domain, wrong_domain
-from benchmarks.domains.stores import TensorFolder
 from benchmarks.harness import remember_encodings
 from robustqa.api import apply_recipe, for_model, load_model
 from robustqa.api.jobs.finetune import FinetuneSettings
@@ -22,7 +19,6 @@ from robustqa.api.recipes import resolve
 from robustqa.api.runs import TrainSettings
 from robustqa.data import Datasets
 from robustqa.data.files.writing import staged
-from robustqa.encoder.packed import PackedEncoder
 from robustqa.meta.inference import logits_by_example
 from robustqa.meta.learner import Learner
 from robustqa.tasks.qa.task import QATask
@@ -34,19 +30,6 @@ from robustqa.training.trainer import Trainer
 DECODERS = ("correct", "starter")
 Scores = dict[str, dict[str, Any]]  # by dataset: EM and F1 under each decoder, and each question's F1
 _PARTS_OF_A_RUN, _PROBES = 10, 8
-
-
-@contextmanager
-def frozen_outputs_in(folder: Path) -> Iterator[None]:
-    """Every system has the same frozen layers, so a window passes through them once."""
-    train_only = PackedEncoder.train_only
-
-    def and_share(encoder: PackedEncoder, top_layers: int | None) -> None:
-        train_only(encoder, top_layers)
-        encoder.keep_frozen_outputs_in(TensorFolder(folder / f"frozen_{encoder.frozen_layers}"))
-
-    with patch.object(PackedEncoder, "train_only", and_share), patch("robustqa.encoder.packed.CACHE_BYTES", 2**40):
-        yield
 
 
 def train(flags: Mapping[str, Any], folder: Path) -> dict[str, Any]:

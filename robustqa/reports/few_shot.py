@@ -72,7 +72,7 @@ def few_shot_tables(fits: Sequence[Fit], cells: Iterable[tuple[str, int, int]], 
     parts = [_by_task(grids, tasks, int(count)) for count in shots]
     overall = [["overall", *(f"k = {count}" for count in shots), f"gain over {against} (95%)"]]
     for name, grid in grids.items():
-        gain = _gain(grid, grids[against]) if against in grids and name != against else ""
+        gain = gain_over(grid, grids[against]) if against in grids and name != against else ""
         overall.append([name, *(_overall(grid, int(count)) for count in shots), gain])
     if set(tasks) == set(BENCHMARK_TASKS):
         for name, published in PUBLISHED.items():
@@ -103,7 +103,7 @@ def _spread(mean: float, values: Sequence[float]) -> str:
     return f"{mean:.1f} ± {stdev(values):.1f}" if len(values) > 1 else f"{mean:.1f}"
 
 
-def _gain(ours: Grid, theirs: Grid) -> str:
+def gain_over(ours: Grid, theirs: Grid) -> str:
     """Over all k. A split's smaller sets lie within its larger ones, so they are resampled together."""
     gains: dict[str, dict[int, list[float]]] = {}
     for (task, shots, split), value in ours.items():

@@ -1,0 +1,77 @@
+from unittest.mock import patch
+
+import pytest
+import torch
+
+from benchmarks.stores import lower_layers_in
+from benchmarks.ten_presets import PAPER, PairControl, additions, main
+from robustqa.meta.learner import Learner
+from robustqa.reports.few_shot import Fit, Results
+from robustqa.training.trainer import Trainer
+from tests.tiny import all_rows, labelled_texts, load, sample, write_texts
+
+
+def test_models_that_share_their_lower_layers_keep_their_own_top(qa_model, tmp_path):
+    learners = [load(qa_model).eval() for _ in range(2)]
+    rows = all_rows(learners[0], sample()[:3])
+    with torch.no_grad():
+        for weight in learners[1].encoder.layers[-1].parameters():
+            weight.mul_(1.5)
+        expected = [learner.encoder(rows) for learner in learners]
+        with lower_layers_in(tmp_path, 1):
+            learners[1].encoder.train_only(0)
+            torch.testing.assert_close([learner.encoder(rows) for learner in learners], expected)
+    assert len(list(tmp_path.rglob("*.safetensors"))) == len(rows)
+    with lower_layers_in(tmp_path, 1), pytest.raises(AssertionError, match="would train"):
+        learners[0].encoder(rows)
+
+
+def test_an_additions_effect_is_its_own():
+    def accuracy(own):
+        return 50 + 8 * own["association_share"] - 6 * own["triplet_weight"] + (own["pooling"] == "attention")
+
+    fits = [
+        Fit(method=name, task="a", shots=4, split=0, eval_rows=9, accuracy=accuracy(own)) for name, own in PAPER.items()
+    ]
+    assert [row.split("|")[2].strip() for row in additions(fits).splitlines()[2:]] == ["+2.0", "-3.0", "+1.0"]
+    assert "need leopard" in additions(fits[1:])
+
+
+def test_the_control_reads_leopards_texts_and_a_finished_row_needs_no_checkpoint(plain_model, tmp_path, capsys):
+    for seed, name in enumerate(["glue_train/a", "glue_train/b", "glue_val/a", "glue_val/b"]):
+        write_texts(tmp_path / f"{name}.jsonl", *labelled_texts(12, seed))
+    write_texts(tmp_path / "leopard/c/c_eval.json", *labelled_texts(10, 8))
+    write_texts(tmp_path / "leopard/c/c_train_0_4.json", *labelled_texts(4, 9))
+    flags = ["--data-dir", tmp_path, "--results-dir", tmp_path, "--model", plain_model, "--precision", "fp32"]
+    flags += ["--tasks", "c", "--shots", 4, "--splits", 1, "--train-layers", 1, "--train-datasets", "a,b"]
+    flags = [*map(str, flags), "--max-steps", "4", "--save-dir"]
+    seen, encode = {Trainer: [], PairControl: []}, Learner.loss_shares
+
+    def recording(kind):
+        backward = kind.backward
+
+        def recorded(trainer):
+            def noted(learner, rows, *more):
+                seen[kind].extend(rows)
+                return encode(learner, rows, *more)
+
+            with patch.object(Learner, "loss_shares", noted if trainer.recipe.mode == "multi" else encode):
+                return backward(trainer)
+
+        return patch.object(kind, "backward", recorded)
+
+    for kind, system in zip(seen, ("leopard", "control"), strict=True):
+        with recording(kind):
+            main([*flags, str(tmp_path / "save"), "--systems", system])
+    meta, control = ([row.input_ids.tobytes() for row in rows] for rows in seen.values())
+    assert (len(meta), len(control)) == (4 * 18, 4 * 28)  # the generator's batch has no loss
+    assert meta == [key for at, key in enumerate(control) if at % 28 >= 10]
+
+    systems = ["--systems", "frozen", "leopard", "eta", "ridge", "control", "finetuned"]
+    capsys.readouterr()
+    main([*flags, str(tmp_path / "save"), *systems])
+    printed = capsys.readouterr().out
+    found = {fit.method: fit.accuracy for fit in Results(tmp_path / "ten_presets.jsonl").fits}
+    assert len(found) == 8 and min(found["ridge"], found["leopard"], found["control, frozen"]) > found["majority"]
+    main([*flags, str(tmp_path / "lost"), *systems])
+    assert capsys.readouterr().out in printed and not list((tmp_path / "lost").glob("*-01"))
