@@ -38,7 +38,7 @@ def refusal(cli, monkeypatch, tmp_path):
         ("train --lr 0", "greater than 0"),
         ("train --batch-size 0", "--batch-size 0"),
         ("train --seed -1", "--seed -1"),
-        ("train --mode both", "'baseline', 'single' or 'multi'"),
+        ("train --mode both", "'baseline', 'single', 'multi' or 'fine'"),
         ("train --preset huge", "'cpu'"),
         ("train --task poetry", "--task poetry"),
         ("train --run-name a/b", "not a path"),
