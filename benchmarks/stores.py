@@ -24,7 +24,8 @@ class TensorFolder(MutableMapping[bytes, Tensor]):
         folder.mkdir(parents=True, exist_ok=True)
 
     def _path(self, key: bytes) -> Path:
-        return self._folder / f"{hashlib.sha256(key).hexdigest()}.safetensors"
+        name = hashlib.sha256(key).hexdigest()
+        return self._folder / name[:2] / f"{name}.safetensors"  # each write lists its folder, so those stay small
 
     def __contains__(self, key: object) -> bool:
         return isinstance(key, bytes) and self._path(key).exists()
@@ -45,7 +46,7 @@ class TensorFolder(MutableMapping[bytes, Tensor]):
         raise TypeError("only the keys' hashes are kept")
 
     def __len__(self) -> int:
-        return sum(1 for _ in self._folder.glob("*.safetensors"))
+        return sum(1 for _ in self._folder.glob("*/*.safetensors"))
 
 
 @contextmanager
