@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.controls import Control, train_or_resume
+from benchmarks.few_shot_tuning import TASKS as TUNING_TASKS
 from benchmarks.harness import argument_parser
 from benchmarks.stores import lower_layers_in
 from robustqa.api.jobs.benchmark import benchmark
@@ -20,10 +21,11 @@ from robustqa.tasks.spec import ENCODER
 
 PRESETS = CLASSIFICATION.presets
 PAPER = {name: own.stages["train"] for name, own in PRESETS.items() if own.purpose == PRESETS["leopard"].purpose}
-RECIPE = "--preset prototype --lr 1e-4 --inner-steps 1 --adapt-layers 0 --tasks-per-update 1 --max-steps 1000"
+RECIPE = "--mlp-init prototype --lr 1e-4 --inner-steps 1 --adapt-layers 0 --tasks-per-update 1 --max-steps 1000"
 RECIPE += " --val-examples 10 --probe-episodes 0"
 TRAINED = {name: ["--preset", name] for name in PAPER}
-TRAINED |= {"ridge": [*TRAINED["leopard"], "--head", "ridge", "--head-form", "rows"], "control": TRAINED["leopard"]}
+TRAINED["ridge"] = [*TRAINED["leopard"], "--head", "ridge", "--head-lr", "1e-4"]
+TRAINED["control"] = [*TRAINED["leopard"], "--head-form", "prototypes"]  # how its heads start
 SYSTEMS = ("frozen", *TRAINED, "finetuned")
 ADDITIONS = {"association_share": (0, 0.25), "triplet_weight": (0, 0.5), "pooling": ("mean", "attention")}
 
@@ -39,17 +41,22 @@ class PairControl(Control):
         return max(self.tasks, key=lambda name: np.isin(drawn.groups, self.tasks[name].groups).sum())
 
 
+def named(system: str, options: Namespace) -> str:
+    return f"{system}_{options.variant}" if options.variant and system != "frozen" else system
+
+
 def methods_of(system: str, options: Namespace) -> dict[str, dict[str, Any]]:
     """The flags of `robustqa benchmark`, by row. "Frozen" is logistic regression, which suits the control too."""
+    name = named(system, options)
     if system not in TRAINED:
         own = {"train_layers": options.train_layers} if system == "finetuned" else {}
-        return {system: own | {"methods": [system], "reference_model": options.model}}
-    run = str(options.save_dir / f"{system}-01")
+        return {name: own | {"methods": [system], "reference_model": options.model}}
+    run = str(options.save_dir / f"{name}-01")
     methods: dict[str, dict[str, Any]] = {}
     if system != "control":
-        methods[system] = {"methods": ["ours"], "model": run, "train_layers": 0, "max_steps": 30 * (system != "ridge")}
+        methods[name] = {"methods": ["ours"], "model": run, "train_layers": 0, "max_steps": 30 * (system != "ridge")}
     if system in ("control", "leopard"):
-        methods[f"{system}, frozen"] = {"methods": ["frozen"], "reference_model": run}
+        methods[f"{name}, frozen"] = {"methods": ["frozen"], "reference_model": run}
     return methods
 
 
@@ -78,7 +85,7 @@ def run(system: str, options: Namespace, flags: Sequence[str], scoring: Mapping[
     if system in TRAINED:
         own = [*TRAINED[system], *RECIPE.split(), "--train-layers", options.train_layers, "--model", options.model]
         own += ["--data-dir", options.data_dir, "--precision", options.precision, *flags]
-        if code := train_or_resume(system, options.save_dir, own, PairControl):
+        if code := train_or_resume(named(system, options), options.save_dir, own, PairControl):
             raise SystemExit(code)
     for name, method in methods.items():
         benchmark(**scoring, **method, name=name)
@@ -90,6 +97,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--systems", nargs="*", choices=SYSTEMS, default=SYSTEMS)
     parser.add_argument("--train-layers", type=int, default=2, help="of every system that trains, and at least 1")
     parser.add_argument("--tasks", help="separated by commas (default: the paper's eleven)")
+    parser.add_argument("--tune", action="store_true", help="score on the two tuning tasks, in a file of their own")
+    parser.add_argument("--variant", help="what tells these runs and rows from those with other flags")
     parser.add_argument("--shots", nargs="+", type=int, default=[4, 8, 16])
     parser.add_argument("--splits", type=int, default=5)
     parser.add_argument("--eval-rows", type=int, default=500)
@@ -98,6 +107,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options, flags = parser.parse_known_args(arguments)
     scoring = {name: getattr(options, name) for name in ("tasks", "shots", "splits", "eval_rows", "precision")}
     scoring |= {"data_dir": options.data_dir / "leopard", "results": options.results_dir / "ten_presets.jsonl"}
+    if options.tune:
+        scoring |= {"tasks": ",".join(TUNING_TASKS), "results": options.results_dir / "ten_presets_tuning.jsonl"}
     benchmark(**scoring, methods=["majority"])
     with lower_layers_in(options.save_dir, options.train_layers):
         for system in options.systems:
