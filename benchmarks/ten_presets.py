@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
+from itertools import permutations
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -61,19 +62,23 @@ def methods_of(system: str, options: Namespace) -> dict[str, dict[str, Any]]:
 
 
 def additions(fits: Sequence[Fit]) -> str:
-    """Each addition's mean effect, over the four pairs of presets that differ in nothing else."""
-    grids: dict[str, Grid] = {name: {} for name in PAPER}
+    """Each addition's mean effect, over the pairs of finished presets that differ in nothing else: at most four."""
+    grids: dict[str, Grid] = {}
     for fit in fits:
-        grids.get(fit.method, {})[fit.task, fit.shots, fit.split] = fit.accuracy
-    cube = [name for name, own in PAPER.items() if all(own[key] in values for key, values in ADDITIONS.items())]
-    if not (cells := set.intersection(*(set(grids[name]) for name in cube))):
-        return f"The additions' effects need {', '.join(cube)}."
+        grids.setdefault(fit.method, {})[fit.task, fit.shots, fit.split] = fit.accuracy
+    cells = sorted({cell for grid in grids.values() for cell in grid})
+    finished = [name for name in PAPER if len(grids.get(name, ())) == len(cells)]
 
-    def mean(key: str, value: object) -> Grid:
-        return {cell: fmean(grids[name][cell] for name in cube if PAPER[name][key] == value) for cell in sorted(cells)}
+    def mean(names: Sequence[str]) -> Grid:
+        return {cell: fmean(grids[name][cell] for name in names) for cell in cells}
 
-    rows = [[f"{key} {new}", gain_over(mean(key, new), mean(key, old))] for key, (old, new) in ADDITIONS.items()]
-    return table([["addition", "change in accuracy (95%)"], *rows])
+    rows = [["addition", "change in accuracy (95%)", "pairs"]]
+    for key, (old, new) in ADDITIONS.items():
+        pairs = [(a, b) for a, b in permutations(finished, 2) if PAPER[a][key] == old]
+        if pairs := [(a, b) for a, b in pairs if PAPER[a] | {key: new} == PAPER[b]]:
+            without, added = map(mean, zip(*pairs, strict=True))
+            rows.append([f"{key} {new}", gain_over(added, without), ", ".join(map(" to ".join, pairs))])
+    return table(rows)
 
 
 def run(system: str, options: Namespace, flags: Sequence[str], scoring: Mapping[str, Any]) -> None:

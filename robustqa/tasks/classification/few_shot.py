@@ -59,7 +59,7 @@ def adapted(learner: Learner, recipe_for: Callable[[Examples], Recipe]) -> Metho
 @torch.no_grad()
 def encodings(learner: Learner, examples: Examples) -> NDArray[Any]:
     """f(x): [examples, width]."""
-    features = learner.task.features(examples)
+    features = learner.task.features([replace(example, label=None) for example in examples])
     rows = features.rows(range(len(features)))
     vectors, taken = learner.encode(rows)
     places = {row: place for place, row in enumerate(taken)}
