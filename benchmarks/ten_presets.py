@@ -56,7 +56,7 @@ def methods_of(system: str, options: Namespace) -> dict[str, dict[str, Any]]:
     methods: dict[str, dict[str, Any]] = {}
     if system != "control":
         methods[name] = {"methods": ["ours"], "model": run, "train_layers": 0, "max_steps": 30 * (system != "ridge")}
-    if system in ("control", "leopard"):
+    if system in ("control", "leopard", "zeta"):
         methods[f"{name}, frozen"] = {"methods": ["frozen"], "reference_model": run}
     return methods
 
