@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
+from typing import cast
 
 import numpy as np
 
@@ -28,11 +29,9 @@ Losses = dict[str, list[tuple[float, float, float]]]  # by dataset: own support,
 def two_way(learner: Learner, features: Features[TextRow], rng: np.random.Generator) -> Episode:
     """Its classes are 0 and 1 in a random order, so that any episode's head can answer any other's query."""
     episode = learner.task.episode(class_pair_task({None: features}, rng), BATCH_SIZE, 1, rng)
-    order = rng.permutation(sorted({row.label for row in episode.first})).tolist()
-    first, step, query = (
-        [replace(row, label=order.index(row.label)) for row in rows]
-        for rows in (episode.first, *episode.steps, episode.query)
-    )
+    batches = cast(list[list[TextRow]], [episode.first, *episode.steps, episode.query])
+    order = rng.permutation(sorted({row.label for row in batches[0]})).tolist()
+    first, step, query = ([replace(row, label=order.index(row.label)) for row in rows] for rows in batches)
     return Episode([*first], [[*step]], [*query])
 
 
