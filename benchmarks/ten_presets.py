@@ -75,7 +75,7 @@ def additions(fits: Sequence[Fit]) -> str:
     rows = [["addition", "change in accuracy (95%)", "pairs"]]
     for key, (old, new) in ADDITIONS.items():
         pairs = [(a, b) for a, b in permutations(finished, 2) if PAPER[a][key] == old]
-        if pairs := [(a, b) for a, b in pairs if PAPER[a] | {key: new} == PAPER[b]]:
+        if pairs := [(a, b) for a, b in pairs if {**PAPER[a], key: new} == PAPER[b]]:
             without, added = map(mean, zip(*pairs, strict=True))
             rows.append([f"{key} {new}", gain_over(added, without), ", ".join(map(" to ".join, pairs))])
     return table(rows)
