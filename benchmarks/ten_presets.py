@@ -15,7 +15,7 @@ from benchmarks.harness import argument_parser
 from benchmarks.stores import lower_layers_in
 from robustqa.api.jobs.benchmark import benchmark
 from robustqa.meta.features import Features
-from robustqa.reports.few_shot import Fit, Grid, Results, gain_over
+from robustqa.reports.few_shot import Fit, Grid, Results, gain_over, grids_by_method
 from robustqa.reports.tables import table
 from robustqa.tasks.classification.spec import CLASSIFICATION
 from robustqa.tasks.spec import ENCODER
@@ -63,9 +63,7 @@ def methods_of(system: str, options: Namespace) -> dict[str, dict[str, Any]]:
 
 def additions(fits: Sequence[Fit]) -> str:
     """Each addition's mean effect, over the pairs of finished presets that differ in nothing else: at most four."""
-    grids: dict[str, Grid] = {}
-    for fit in fits:
-        grids.setdefault(fit.method, {})[fit.task, fit.shots, fit.split] = fit.accuracy
+    grids = grids_by_method(fits)
     cells = sorted({cell for grid in grids.values() for cell in grid})
     finished = [name for name in PAPER if len(grids.get(name, ())) == len(cells)]
 

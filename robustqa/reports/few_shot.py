@@ -60,12 +60,16 @@ PUBLISHED = {
 Grid = dict[tuple[str, int, int], float]
 
 
-def few_shot_tables(fits: Sequence[Fit], cells: Iterable[tuple[str, int, int]], against: str) -> str:
-    """Methods that have not finished all of `cells` are named, and kept out of the means."""
-    wanted = list(cells)
+def grids_by_method(fits: Iterable[Fit]) -> dict[str, Grid]:
     grids: dict[str, Grid] = {}
     for fit in fits:
         grids.setdefault(fit.method, {})[fit.task, fit.shots, fit.split] = fit.accuracy
+    return grids
+
+
+def few_shot_tables(fits: Sequence[Fit], cells: Iterable[tuple[str, int, int]], against: str) -> str:
+    """Methods that have not finished all of `cells` are named, and kept out of the means."""
+    wanted, grids = list(cells), grids_by_method(fits)
     unfinished = [name for name, grid in grids.items() if not grid.keys() >= set(wanted)]
     grids = {name: {cell: grid[cell] for cell in wanted} for name, grid in grids.items() if name not in unfinished}
     tasks, shots = (list(dict.fromkeys(cell[part] for cell in wanted)) for part in (0, 1))
