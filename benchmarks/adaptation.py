@@ -3,7 +3,7 @@
 from benchmarks.harness import argument_parser, examples_in, our_learner, save_results
 from robustqa.api.recipes import resolve
 from robustqa.api.runs import TrainSettings
-from robustqa.reports.intervals import mean_with_interval
+from robustqa.reports.intervals import gain_text, mean_with_interval
 from robustqa.reports.tables import table
 from robustqa.tasks.qa.spec import IN_DOMAIN, OUT_OF_DOMAIN
 from robustqa.training.runs.probe import probe_adaptation
@@ -29,15 +29,7 @@ def main() -> None:
     for name, pairs in losses.items():
         change, low, high = mean_with_interval([after - before for before, after in pairs], range(len(pairs)))
         before = sum(pair[0] for pair in pairs) / len(pairs)
-        rows.append(
-            [
-                name,
-                str(len(pairs)),
-                f"{before:.3f}",
-                f"{before + change:.3f}",
-                f"{change:+.3f} ({low:+.3f} to {high:+.3f})",
-            ]
-        )
+        rows.append([name, str(len(pairs)), f"{before:.3f}", f"{before + change:.3f}", gain_text(change, low, high, 3)])
     episodes = {name: pairs for name, pairs in losses.items() if not name.endswith("domain")}
     save_results(options.results_dir / "adaptation.json", options.precision, {"before_and_after": episodes})
     print(table(rows))

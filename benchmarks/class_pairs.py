@@ -15,7 +15,7 @@ from robustqa.data.folders import read_datasets
 from robustqa.meta.episodes import Episode
 from robustqa.meta.features import Features
 from robustqa.meta.learner import Learner
-from robustqa.reports.intervals import macro_mean_with_interval
+from robustqa.reports.intervals import gain_text, macro_mean_with_interval
 from robustqa.reports.tables import table
 from robustqa.tasks.classification.episodes import class_pair_task
 from robustqa.tasks.classification.rows import TextRow
@@ -54,7 +54,7 @@ def query_losses(learner: Learner, datasets: dict[str, Features[TextRow]], count
 def row_of(losses: Losses) -> list[str]:
     def change(column: int) -> str:
         by_dataset = [([each[column] - each[0] for each in own], range(len(own))) for own in losses.values()]
-        return "{:+.3f} ({:+.3f} to {:+.3f})".format(*macro_mean_with_interval(by_dataset))
+        return gain_text(*macro_mean_with_interval(by_dataset), digits=3)
 
     return [*(f"{fmean(each[0] for each in own):.2f}" for own in losses.values()), change(1), change(2)]
 
@@ -67,7 +67,8 @@ def main() -> None:
     examples = read_datasets(options.data_dir / "glue_val", GLUE.split(","), CLASSIFICATION.examples)
     found = {}
     for run in options.runs:
-        learner = load_model(resolve(FewShotSettings, {"model": str(run), "triplet_weight": 0}))
+        flags = {"model": str(run), "triplet_weight": 0, "precision": options.precision}
+        learner = load_model(resolve(FewShotSettings, flags))
         learner.encoder.train_only(0)
         datasets = {name: learner.task.features(own) for name, own in examples.items()}
         found[run.name] = query_losses(learner, datasets, options.episodes)

@@ -1,6 +1,7 @@
 """What the benchmarks keep on disk, so that nothing is computed twice."""
 
 import hashlib
+import json
 from collections.abc import Iterator, MutableMapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,11 @@ from torch import Tensor, nn
 from robustqa.data.files.writing import staged
 from robustqa.encoder.batching import Row
 from robustqa.encoder.packed import PackedEncoder
+
+
+def digest(*parts: object) -> str:
+    """A folder's name for whatever these decide."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:12]
 
 
 class TensorFolder(MutableMapping[bytes, Tensor]):

@@ -1,6 +1,5 @@
 """Train each system as `robustqa experiment --preset scratch` does, and fine-tune it on seven domains. It resumes."""
 
-import hashlib
 import json
 from argparse import Namespace
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ from benchmarks.domains.data import EXTRA, ROBUSTQA, Domain
 from benchmarks.four_systems.report import Line, plot, report
 from benchmarks.four_systems.runs import finetune, train
 from benchmarks.harness import argument_parser, hardware_stamp
-from benchmarks.stores import lower_layers_in
+from benchmarks.stores import digest, lower_layers_in
 from robustqa.api.jobs.experiment import SYSTEMS
 from robustqa.cli.processes import tune_process_memory
 from robustqa.data import ResultFile
@@ -20,15 +19,11 @@ from robustqa.tasks.spec import ENCODER, TOP_TWO_LAYERS
 FAMILIES = {"robustqa": ROBUSTQA, "extra": EXTRA}
 
 
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
-
-
 def lines_of(system: str, options: Namespace, results: ResultFile[Line]) -> list[Line]:
     """The in-domain line, and one for each fine-tuning. Only what `results` lacks is run."""
     flags = {"preset": ["scratch"], "data_dir": options.data_dir, "precision": options.precision} | SYSTEMS[system]
     trained = {"system": system, "model": options.model, "train": options.train}
-    folder, stamp = options.work_dir / _digest(trained), {"hardware": hardware_stamp(options.precision)}
+    folder, stamp = options.work_dir / digest(trained), {"hardware": hardware_stamp(options.precision)}
     wanted = [trained | {"family": "in-domain"}] + [
         trained | {"family": family, "finetune": options.finetune, "half": options.half, "shots": shots, "seed": seed}
         for shots, seed, family in product(options.shots, options.seeds, options.families)
@@ -71,7 +66,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     tune_process_memory()
     results = ResultFile(options.results_dir / "four_systems.jsonl", Line, "system")
     trained = max((TOP_TWO_LAYERS | own)["train_layers"] for own in (options.train, options.finetune))
-    with lower_layers_in(options.work_dir / _digest(options.model, options.precision), trained):
+    with lower_layers_in(options.work_dir / digest(options.model, options.precision), trained):
         lines = {system: lines_of(system, options, results) for system in options.systems}
     domains = [Domain.read(options.data_dir, name) for family in options.families for name in FAMILIES[family]]
     print(report(lines, {domain.name: [each.group for each in domain.halves[options.half]] for domain in domains}))

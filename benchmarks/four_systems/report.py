@@ -61,7 +61,7 @@ def _in_domain(systems: Systems) -> str:
     for name, (line, *_) in systems.items():
         change = ""
         if changes := [after - before for before, after in line.get("query_loss", [])]:
-            change = "{:+.3f} ({:+.3f} to {:+.3f})".format(*mean_with_interval(changes, range(len(changes))))
+            change = gain_text(*mean_with_interval(changes, range(len(changes))), digits=3)
         means = _means({dataset: [own] for dataset, own in line["last"].items()})
         rows.append([name, str(line["updates"]), f"{fmean(line['loss'][-3:]):.2f}", *means, change])
     return table(rows)

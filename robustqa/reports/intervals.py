@@ -28,5 +28,5 @@ def macro_mean_with_interval(datasets: Sequence[tuple[Sequence[float], Sequence[
     return float(np.mean([np.mean(values) for values, _ in datasets])), float(low), float(high)
 
 
-def gain_text(mean: float, low: float, high: float) -> str:
-    return f"{mean:+.1f} ({low:+.1f} to {high:+.1f})"
+def gain_text(mean: float, low: float, high: float, digits: int = 1) -> str:
+    return f"{mean:+.{digits}f} ({low:+.{digits}f} to {high:+.{digits}f})"

@@ -1,0 +1,1 @@
+"""The two test submissions, and the checks that chose their recipes."""

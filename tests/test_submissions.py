@@ -1,0 +1,56 @@
+import csv
+import json
+import shutil
+
+import pytest
+
+from benchmarks.harness import examples_in, our_learner
+from benchmarks.submissions.__main__ import SYSTEMS, main
+from benchmarks.submissions.data import asked_in_english
+from robustqa.tasks.qa.spec import IN_DOMAIN, OUT_OF_DOMAIN
+from tests.tiny import SAMPLE
+
+
+@pytest.fixture
+def data_dir(tmp_path):
+    """The sample under the names of the real files, and six relations."""
+    for folder, source, names in [
+        ("indomain_train", "indomain_train/almanac", IN_DOMAIN),
+        *((f"oodomain_{split}", f"oodomain_{split}/recipes", OUT_OF_DOMAIN) for split in ("train", "val", "test")),
+    ]:
+        (tmp_path / "qa" / folder).mkdir(parents=True)
+        for name in names.split(","):
+            text = (SAMPLE / f"{source}.json").read_text()
+            (tmp_path / "qa" / folder / name).write_text(text.replace('"id": "', f'"id": "{name}-'))
+    rows = [
+        {"field": "wiki.author", "question": f"X: part {n}: author?", "context": f"Ann wrote X : part {n} ."}
+        | {"answers": {"text": ["Ann"], "answer_start": [0]}}
+        for n in range(6)
+    ]
+    (tmp_path / "fields").mkdir()
+    (tmp_path / "fields" / "relations.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    return tmp_path
+
+
+def test_a_relation_is_asked_in_english_unless_a_target_passage_holds_its_text(data_dir):
+    rows = asked_in_english(examples_in(data_dir / "fields", "relations"), ["It rained. ANN wrote X: part 2. The end."])
+    assert [row["context"][-3] for row in rows] == list("01345")
+    assert all(f"X: part {row['context'][-3]}" in row["question"] and ": author" not in row["question"] for row in rows)
+
+
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_a_submission_has_every_test_id_and_scores_need_no_checkpoint(system, data_dir, qa_model, capsys):
+    small, save_dir = json.dumps({"max_steps": 2, "train_layers": 1}), data_dir / "save"
+    flags = [system, "--data-dir", data_dir, "--results-dir", data_dir, "--save-dir", save_dir, "--model", qa_model]
+    flags = [*map(str, flags), "--precision", "fp32", "--train", small, "--finetune", small]
+    main([*flags, "--submit"])
+    table = [line for line in capsys.readouterr().out.splitlines() if line.startswith("|")]
+    with (data_dir / SYSTEMS[system].file).open() as file:
+        expected = examples_in(data_dir / "qa" / "oodomain_test", OUT_OF_DOMAIN)
+        assert {row["Id"] for row in csv.DictReader(file)} == {each.id for each in expected}
+    heads = [our_learner(str(run), "fp32").head for run in save_dir.glob("*-01")]
+    assert [(head.generates, head.linear is None) for head in heads] == [(system == "leopard",) * 2] * 2
+    shutil.rmtree(save_dir)
+    main(flags)
+    assert capsys.readouterr().out.splitlines() == table and len(table) == 4
+    assert not save_dir.exists()
