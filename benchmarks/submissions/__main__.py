@@ -38,7 +38,7 @@ SYSTEMS = {
     "leopard": System(
         SQUAD_MODEL,
         {"mode": "multi", "train_datasets": f"{IN_DOMAIN},{RELATIONS}", "mlp_init": "prototype", "max_steps": 600}
-        | {"train_layers": 3, "lr": 3e-5, "head_lr": 3e-4, "excerpt": 160, "mentions": "all", "batch_size": 6}
+        | {"train_layers": 4, "lr": 3e-5, "head_lr": 3e-4, "excerpt": 128, "mentions": "all", "batch_size": 6}
         | {"inner_steps": 2, "adapt_layers": 0, "tasks_per_update": 1, "support_weight": 1},
         {"mode": "multi", "head_lr": 1e-4},
         "test_submission_leopard.csv",
