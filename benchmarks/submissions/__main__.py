@@ -7,7 +7,7 @@ import json
 import shutil
 from argparse import Namespace
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -94,8 +94,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     tune_process_memory()
     system, split = SYSTEMS[options.system], "train" if options.tune else "val"
     model, flags = options.model or system.model, (system.train | options.train, system.finetune | options.finetune)
-    first = partial(first_stage, model, flags[0], options)
-    second = partial(second_stage, first, flags[1], options)
+    first = cache(partial(first_stage, model, flags[0], options))
+    second = cache(partial(second_stage, first, flags[1], options))
     stages: list[tuple[Line, Callable[[], str | Path]]] = [({"train": None, "finetune": None}, lambda: model)]
     stages.append(
         ({"train": flags[0], "finetune": None if options.tune else flags[1]}, first if options.tune else second)
