@@ -58,7 +58,7 @@ def test_a_kind_too_small_for_an_episode_is_not_lost(qa_model):
 def test_episodes_are_of_one_relation_and_the_head_is_the_datasets(data_dir, plain_model):
     examples = [each for own in read_tasks(data_dir, "relations")["tune"].values() for each in own]
     trainer = start_training(load(plain_model), {"all": examples}, Recipe(mode="fine", batch_size=4, inner_steps=1))
-    assert len(trainer.episode_tasks) == 4
+    assert len(trainer.episode_tasks) == 2
     for task in trainer.episode_tasks.values():
         assert len({row.input_ids[row.start] for row in task.rows(range(len(task)))}) == 1
     trainer.step(), trainer.refresh_heads()

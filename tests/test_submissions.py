@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from benchmarks.harness import examples_in, our_learner
+from benchmarks.qa_rows import read_relations
 from benchmarks.submissions.__main__ import SYSTEMS, main
 from benchmarks.submissions.data import asked_in_english
 from robustqa.tasks.qa.spec import IN_DOMAIN, OUT_OF_DOMAIN
@@ -33,24 +34,48 @@ def data_dir(tmp_path):
 
 
 def test_a_relation_is_asked_in_english_unless_a_target_passage_holds_its_text(data_dir):
-    rows = asked_in_english(examples_in(data_dir / "fields", "relations"), ["It rained. ANN wrote X: part 2. The end."])
+    rows = asked_in_english(read_relations(data_dir), ["It rained. ANN wrote X: part 2. The end."])
     assert [row["context"][-3] for row in rows] == list("01345")
     assert all(f"X: part {row['context'][-3]}" in row["question"] and ": author" not in row["question"] for row in rows)
 
 
+SMALL = {"max_steps": 2, "train_layers": 1}
+
+
+@pytest.fixture
+def command(data_dir, qa_model, monkeypatch):
+    """The systems' own recipes are made small."""
+    for name, own in SYSTEMS.items():
+        small = own._replace(model=str(qa_model), train=own.train | SMALL, finetune=own.finetune | SMALL)
+        monkeypatch.setitem(SYSTEMS, name, small)
+    places = ["--data-dir", data_dir, "--results-dir", data_dir, "--save-dir", data_dir / "save"]
+    return lambda *flags: main([*flags, *map(str, places), "--precision", "fp32"])
+
+
+def heads_in(save_dir):
+    """Of each run: whether it generates a head, and whether it has a plain one."""
+    heads = [our_learner(str(run), "fp32").head for run in save_dir.glob("*-01")]
+    return [(head.generates, head.linear is not None) for head in heads]
+
+
 @pytest.mark.parametrize("system", SYSTEMS)
-def test_a_submission_has_every_test_id_and_scores_need_no_checkpoint(system, data_dir, qa_model, capsys):
-    small, save_dir = json.dumps({"max_steps": 2, "train_layers": 1}), data_dir / "save"
-    flags = [system, "--data-dir", data_dir, "--results-dir", data_dir, "--save-dir", save_dir, "--model", qa_model]
-    flags = [*map(str, flags), "--precision", "fp32", "--train", small, "--finetune", small]
-    main([*flags, "--submit"])
+def test_a_submission_has_every_test_id_and_scores_need_no_checkpoint(system, command, data_dir, capsys):
+    save_dir = data_dir / "save"
+    command(system, "--submit")
     table = [line for line in capsys.readouterr().out.splitlines() if line.startswith("|")]
     with (data_dir / SYSTEMS[system].file).open() as file:
         expected = examples_in(data_dir / "qa" / "oodomain_test", OUT_OF_DOMAIN)
         assert {row["Id"] for row in csv.DictReader(file)} == {each.id for each in expected}
-    heads = [our_learner(str(run), "fp32").head for run in save_dir.glob("*-01")]
-    assert [(head.generates, head.linear is None) for head in heads] == [(system == "leopard",) * 2] * 2
+    assert heads_in(save_dir) == [(system == "leopard", system == "best")] * 2
     shutil.rmtree(save_dir)
-    main(flags)
+    command(system)
     assert capsys.readouterr().out.splitlines() == table and len(table) == 4
     assert not save_dir.exists()
+
+
+def test_a_variant_is_named_by_its_changes_and_leaves_the_submission_alone(command, data_dir, capsys):
+    (submitted := data_dir / SYSTEMS["leopard"].file).write_text("the submission")
+    command("leopard", "--submit", "--train", '{"gated": true}', "--finetune", '{"lr": 0.001}')
+    assert "| gated True, then lr 0.001 " in capsys.readouterr().out
+    assert submitted.read_text() == "the submission" and len(list(data_dir.glob("test_submission*.csv"))) == 2
+    assert heads_in(data_dir / "save") == [(True, True)] * 2

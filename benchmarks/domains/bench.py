@@ -1,7 +1,6 @@
 """Logits of a model after fine-tuning. Systems that differ only in their decoding share them."""
 
 import copy
-import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ import torch
 from torch.nn.utils import parameters_to_vector
 
 from benchmarks.harness import our_learner
-from benchmarks.stores import TensorFolder
+from benchmarks.stores import TensorFolder, digest
 from robustqa.api.settings import AdaptSettings
 from robustqa.encoder.packed import PackedEncoder
 from robustqa.meta.inference import StartingOutputs, logits_by_example
@@ -35,8 +34,7 @@ class Bench:
         assert isinstance(self._learner.task, QATask) and self._learner.origin
         self.task = copy.copy(self._learner.task)
         self.read: dict[QAExample, RowsAndLogits] = {}  # the start's outputs on training examples
-        identity = self._learner.origin.model_dump_json() + precision
-        self._folder = work_dir / hashlib.sha256(identity.encode()).hexdigest()[:16]
+        self._folder = work_dir / digest(self._learner.origin.model_dump(), precision)
         self._logits, self._weights = TensorFolder(self._folder / "logits"), TensorFolder(self._folder / "weights")
 
     def outputs(self, stages: Sequence[Stage], wanted: Examples) -> dict[str, list[RowsAndLogits]]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from benchmarks.harness import examples_in
+from benchmarks.qa_rows import read_relations, row_of
 from robustqa.tasks.qa.examples import QAExample
 from robustqa.tasks.qa.kinds import kinds_of
 from robustqa.tasks.qa.spec import IN_DOMAIN
@@ -15,10 +16,10 @@ _TURNS = ("train", "train", "report", "train", "tune", "report", "train")
 
 
 def read_tasks(data_dir: Path, source: str) -> dict[str, Tasks]:
-    """By side. A relation that two corpora share is one task, and no passage is on two sides."""
+    """By side. No passage is on two sides."""
     if source == "relations":
-        examples = examples_in(data_dir / "fields", "relations")
-        names = [kind.partition(".")[2] for kind in kinds_of(examples)]
+        examples = read_relations(data_dir)
+        names = [each.relation for each in examples]
     else:
         examples = [each for each in examples_in(data_dir / "qa" / "indomain_train", IN_DOMAIN) if each.answers]
         names = [kind if " " in kind else "" for kind in kinds_of(examples)]
@@ -35,9 +36,8 @@ def write_folder(tasks: Tasks, folder: Path, apart: bool) -> None:
     files: dict[str, list[str]] = {}
     for number, examples in enumerate(tasks.values()):
         for each in examples:
-            row = {"relation": f"{number:03d}", "question": each.question, "context": each.context}
-            answers = [{"text": answer.text, "answer_start": answer.start} for answer in each.answers]
-            files.setdefault(row["relation"] if apart else "all", []).append(json.dumps(row | {"answers": answers}))
+            row = {"relation": f"{number:03d}"} | row_of(each)
+            files.setdefault(row["relation"] if apart else "all", []).append(json.dumps(row))
     folder.mkdir(parents=True, exist_ok=True)
     for name, lines in files.items():
         (folder / f"{name}.jsonl").write_text("\n".join(lines), encoding="utf-8")

@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.harness import argument_parser, examples_in, hardware_stamp, our_learner
+from benchmarks.qa_rows import RELATIONS
 from benchmarks.stores import digest
-from benchmarks.submissions.data import RELATIONS, write_folder
+from benchmarks.submissions.data import write_folder
 from benchmarks.submissions.report import Line, report
 from robustqa.api.jobs.evaluate import evaluate
 from robustqa.api.jobs.finetune import finetune
@@ -61,16 +62,17 @@ def finished(job: Callable[..., Run], save_dir: Path, flags: Mapping[str, Any]) 
 
 
 def first_stage(model: str, flags: Mapping[str, Any], options: Namespace) -> Path:
-    """With a generator, the reader's own span head is taken away, so that the generated one is the whole head."""
+    """A generated head is the whole head, unless "gated" keeps the reader's own beside it."""
+    flags = dict(flags)
     write_folder(options.data_dir, data := options.save_dir / "data")
-    if flags["mode"] != "baseline":
+    if not flags.pop("gated", False) and flags["mode"] != "baseline":
         if not (encoder := options.save_dir / digest(model)).exists():
             learner = our_learner(model, options.precision)
             learner.head.drop_linear()
             save_learner(learner, encoder)
         model = str(encoder)
     own = {"model": model, "train_dir": data, "val_dir": data, "precision": options.precision}
-    return finished(train, options.save_dir, _UNWATCHED | own | dict(flags))
+    return finished(train, options.save_dir, _UNWATCHED | own | flags)
 
 
 def second_stage(first: Callable[[], str | Path], flags: Mapping[str, Any], options: Namespace) -> Path:
@@ -83,7 +85,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.set_defaults(model=None)
     parser.add_argument("system", choices=SYSTEMS)
     parser.add_argument("--tune", action="store_true", help="stop after the first stage")
-    parser.add_argument("--submit", action="store_true", help="also write the test predictions")
+    parser.add_argument("--submit", action="store_true", help="write test predictions; a variant has its own file")
     parser.add_argument("--domains", nargs="+", choices=OUT_OF_DOMAIN.split(","), default=OUT_OF_DOMAIN.split(","))
     parser.add_argument("--train", type=json.loads, default={}, help="other settings of the first stage, as JSON")
     parser.add_argument("--finetune", type=json.loads, default={}, help="and of the second")
@@ -113,7 +115,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     print(report(lines, system.train, system.finetune, domains))
     if options.submit:
         score(model=str(second()), data_dir=options.data_dir / "qa", sub_file="submission.csv")
-        shutil.copyfile(options.save_dir / "test_submission.csv", options.results_dir / system.file)
+        file = options.results_dir / system.file
+        if (model, *flags) != (system.model, system.train, system.finetune):
+            file = file.with_stem(f"{file.stem}_{digest(model, *flags)}")
+        shutil.copyfile(options.save_dir / "test_submission.csv", file)
+        print(f"Wrote {file}")
 
 
 if __name__ == "__main__":

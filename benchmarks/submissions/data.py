@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness import examples_in
+from benchmarks.qa_rows import RELATIONS, read_relations, row_of
 from robustqa.tasks.qa.examples import QAExample
-from robustqa.tasks.qa.kinds import kinds_of
 from robustqa.tasks.qa.spec import IN_DOMAIN, OUT_OF_DOMAIN
 
-RELATIONS = "relations"
 # Model-written. X is the subject.
 WORDINGS = {
     "author": "Who wrote X?|Who is the author of X?|X was written by whom?",
@@ -56,12 +55,11 @@ def _letters(text: str) -> str:
 def asked_in_english(examples: Sequence[QAExample], kept_out: Iterable[str]) -> list[dict[str, Any]]:
     """Rows for questions of the form "subject: relation?", less any whose text is within a passage to be kept out."""
     rng, passages, rows = random.Random(0), "\n".join(map(_letters, set(kept_out))), []
-    for kind, each in zip(kinds_of(examples), examples, strict=True):
-        wording = rng.choice(WORDINGS[kind.partition(".")[2]].split("|"))
+    for each in examples:
+        wording = rng.choice(WORDINGS[each.relation].split("|"))
         if _letters(each.context) not in passages:
             question = wording.replace("X", each.question.rpartition(": ")[0])
-            answers = [{"text": answer.text, "answer_start": answer.start} for answer in each.answers]
-            rows.append({"id": each.id, "question": question, "context": each.context, "answers": answers})
+            rows.append({"id": each.id} | row_of(each) | {"question": question})
     return rows
 
 
@@ -70,7 +68,7 @@ def write_folder(data_dir: Path, folder: Path) -> None:
     for name in IN_DOMAIN.split(","):
         shutil.copyfile(data_dir / "qa" / "indomain_train" / name, folder / name)
     scored = [examples_in(data_dir / "qa" / f"oodomain_{split}", OUT_OF_DOMAIN) for split in ("train", "val", "test")]
-    examples = examples_in(data_dir / "fields", RELATIONS)
+    examples = read_relations(data_dir)
     rows = asked_in_english(examples, (each.context for split in scored for each in split))
     (folder / f"{RELATIONS}.jsonl").write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
     print(f"Left out {len(examples) - len(rows)} of {len(examples)} relations, whose text is in a target domain")

@@ -14,12 +14,18 @@ Line = dict[str, Any]
 UNTOUCHED = "untouched"
 
 
+def _changes(own: Line | None, usual: Line) -> list[str]:
+    """None is a stage that was not run."""
+    if own is None:
+        return []
+    return [f"{key} {own.get(key, 'unset')}" for key in usual | own if own.get(key) != usual.get(key)]
+
+
 def report(lines: Sequence[Line], train: Line, finetune: Line, domains: Mapping[str, Sequence[QAExample]]) -> str:
     """A row is named by what differs from `train` and `finetune`. The gain is the mean over the domains that it has."""
     recipes: dict[str, dict[str, list[int]]] = {}
     for line in lines:
-        stages = zip((line["train"] or {}, line["finetune"] or {}), (train, finetune), strict=True)
-        changes = [f"{key} {value}" for own, usual in stages for key, value in own.items() if usual.get(key) != value]
+        changes = _changes(line["train"], train) + [f"then {each}" for each in _changes(line["finetune"], finetune)]
         name = (", ".join(changes) or "the recipe") if line["train"] else UNTOUCHED
         if line["domain"] in domains:
             recipes.setdefault(name, {})[line["domain"]] = line["f1"]
