@@ -1,13 +1,16 @@
 import csv
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
 from benchmarks.harness import examples_in, our_learner
 from benchmarks.qa_rows import read_relations
+from benchmarks.submissions import teacher
 from benchmarks.submissions.__main__ import SYSTEMS, main
-from benchmarks.submissions.data import asked_in_english
+from benchmarks.submissions.data import asked_in_english, outside_targets
+from robustqa.runtime.spans import Span
 from robustqa.tasks.qa.spec import IN_DOMAIN, OUT_OF_DOMAIN
 from tests.tiny import SAMPLE
 
@@ -33,10 +36,32 @@ def data_dir(tmp_path):
     return tmp_path
 
 
-def test_a_relation_is_asked_in_english_unless_a_target_passage_holds_its_text(data_dir):
-    rows = asked_in_english(read_relations(data_dir), ["It rained. ANN wrote X: part 2. The end."])
-    assert [row["context"][-3] for row in rows] == list("01345")
+def test_a_relation_is_asked_in_english(data_dir):
+    rows = asked_in_english(read_relations(data_dir))
+    assert [row["context"][-3] for row in rows] == list("012345")
     assert all(f"X: part {row['context'][-3]}" in row["question"] and ": author" not in row["question"] for row in rows)
+
+
+def test_a_text_from_a_test_passage_is_left_out_however_it_is_spaced(data_dir):
+    passage = examples_in(data_dir / "qa" / "oodomain_test", "race")[0].context
+    rows = [{"context": passage[5:60].upper().replace(" ", " , ")}, {"context": "Ann wrote it."}]
+    assert outside_targets(rows, data_dir) == rows[1:]
+
+
+def test_an_opening_is_asked_the_facts_that_it_may_state():
+    opening = "Dune ( 1965 ) is a long tale of sand , published by Chilton ."
+    subjects = dict(teacher.openings([f"<P> {opening} It sold well . </P>", "It is a tale that was published once."]))
+    assert subjects == {opening: "Dune"}
+    who, when = (row["question"] for row in teacher.questions_about(subjects))
+    assert (
+        "publish" in who and "Dune" in who and when in ("When did Dune come out?", "In which year was Dune released?")
+    )
+
+
+def test_only_the_teachers_sure_answers_are_kept():
+    spans = [Span("b", 2, 3, 0.9), Span("a", 0, 1, 0.2), Span("", 0, 0, 1.0)]
+    rows = teacher.answered([{"context": "a b"}] * 3, SimpleNamespace(answer_batch=lambda rows: spans))
+    assert rows == [{"context": "a b", "answers": [{"text": "b", "answer_start": 2}]}]
 
 
 SMALL = {"max_steps": 2, "train_layers": 1}

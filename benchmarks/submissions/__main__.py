@@ -17,6 +17,7 @@ from benchmarks.qa_rows import RELATIONS
 from benchmarks.stores import digest
 from benchmarks.submissions.data import write_folder
 from benchmarks.submissions.report import Line, report
+from benchmarks.submissions.teacher import TAUGHT, write_taught
 from robustqa.api.jobs.evaluate import evaluate
 from robustqa.api.jobs.finetune import finetune
 from robustqa.api.jobs.train import train
@@ -65,6 +66,8 @@ def first_stage(model: str, flags: Mapping[str, Any], options: Namespace) -> Pat
     """A generated head is the whole head, unless "gated" keeps the reader's own beside it."""
     flags = dict(flags)
     write_folder(options.data_dir, data := options.save_dir / "data")
+    if TAUGHT in flags["train_datasets"].split(","):
+        write_taught(options.data_dir, data, options.precision)
     if not flags.pop("gated", False) and flags["mode"] != "baseline":
         if not (encoder := options.save_dir / digest(model)).exists():
             learner = our_learner(model, options.precision)

@@ -4,7 +4,7 @@ import json
 import random
 import re
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -52,23 +52,35 @@ def _letters(text: str) -> str:
     return re.sub(r"[\W_]", "", text.casefold())
 
 
-def asked_in_english(examples: Sequence[QAExample], kept_out: Iterable[str]) -> list[dict[str, Any]]:
-    """Rows for questions of the form "subject: relation?", less any whose text is within a passage to be kept out."""
-    rng, passages, rows = random.Random(0), "\n".join(map(_letters, set(kept_out))), []
-    for each in examples:
-        wording = rng.choice(WORDINGS[each.relation].split("|"))
-        if _letters(each.context) not in passages:
-            question = wording.replace("X", each.question.rpartition(": ")[0])
-            rows.append({"id": each.id} | row_of(each) | {"question": question})
-    return rows
+def outside_targets(rows: Sequence[dict[str, Any]], data_dir: Path) -> list[dict[str, Any]]:
+    """Less the rows whose text is within a passage of a target domain."""
+    scored = [examples_in(data_dir / "qa" / f"oodomain_{split}", OUT_OF_DOMAIN) for split in ("train", "val", "test")]
+    passages = "\n".join(map(_letters, {each.context for split in scored for each in split}))
+    kept = [row for row in rows if _letters(row["context"]) not in passages]
+    print(f"Left out {len(rows) - len(kept)} of {len(rows)} rows, whose text is in a target domain")
+    return kept
+
+
+def subject_of(relation: QAExample) -> str:
+    """Its question has the form "subject: relation?"."""
+    return relation.question.rpartition(": ")[0]
+
+
+def worded(wordings: str, subject: str, rng: random.Random) -> str:
+    return rng.choice(wordings.split("|")).replace("X", subject)
+
+
+def asked_in_english(relations: Sequence[QAExample]) -> list[dict[str, Any]]:
+    rng = random.Random(0)
+    return [
+        {"id": each.id} | row_of(each) | {"question": worded(WORDINGS[each.relation], subject_of(each), rng)}
+        for each in relations
+    ]
 
 
 def write_folder(data_dir: Path, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name in IN_DOMAIN.split(","):
         shutil.copyfile(data_dir / "qa" / "indomain_train" / name, folder / name)
-    scored = [examples_in(data_dir / "qa" / f"oodomain_{split}", OUT_OF_DOMAIN) for split in ("train", "val", "test")]
-    examples = read_relations(data_dir)
-    rows = asked_in_english(examples, (each.context for split in scored for each in split))
+    rows = outside_targets(asked_in_english(read_relations(data_dir)), data_dir)
     (folder / f"{RELATIONS}.jsonl").write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
-    print(f"Left out {len(examples) - len(rows)} of {len(examples)} relations, whose text is in a target domain")
