@@ -50,7 +50,7 @@ def methods_of(system: str, options: Namespace) -> dict[str, dict[str, Any]]:
     """The flags of `robustqa benchmark`, by row. "Frozen" is logistic regression, which suits the control too."""
     name = named(system, options)
     if system not in TRAINED:
-        own = {"train_layers": options.train_layers} if system == "finetuned" else {}
+        own = {"train_layers": options.train_layers, "lr": options.finetuned_lr} if system == "finetuned" else {}
         return {name: own | {"methods": [system], "reference_model": options.model}}
     run = str(options.save_dir / f"{name}-01")
     methods: dict[str, dict[str, Any]] = {}
@@ -99,6 +99,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.set_defaults(model=ENCODER)
     parser.add_argument("--systems", nargs="*", choices=SYSTEMS, default=SYSTEMS)
     parser.add_argument("--train-layers", type=int, default=2, help="of every system that trains, and at least 1")
+    parser.add_argument("--finetuned-lr", type=float, default=5e-5, help="the rate of that reference")
     parser.add_argument("--tasks", help="separated by commas (default: the paper's eleven)")
     parser.add_argument("--tune", action="store_true", help="score on the two tuning tasks, in a file of their own")
     parser.add_argument("--variant", help="what tells these runs and rows from those with other flags")
