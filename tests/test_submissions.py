@@ -27,7 +27,7 @@ def data_dir(tmp_path):
             text = (SAMPLE / f"{source}.json").read_text()
             (tmp_path / "qa" / folder / name).write_text(text.replace('"id": "', f'"id": "{name}-'))
     rows = [
-        {"field": "wiki.author", "question": f"X: part {n}: author?", "context": f"Ann wrote X : part {n} ."}
+        {"field": "wiki.author", "question": f"X: part {n}: author?", "context": f"Ann wrote the novel X : part {n} ."}
         | {"answers": {"text": ["Ann"], "answer_start": [0]}}
         for n in range(6)
     ]
@@ -69,10 +69,16 @@ SMALL = {"max_steps": 2, "train_layers": 1}
 
 @pytest.fixture
 def command(data_dir, qa_model, monkeypatch):
-    """The systems' own recipes are made small."""
+    """The systems' own recipes are made small, and the teacher always answers Ann."""
     for name, own in SYSTEMS.items():
-        small = own._replace(model=str(qa_model), train=own.train | SMALL, finetune=own.finetune | SMALL)
-        monkeypatch.setitem(SYSTEMS, name, small)
+        train = own.train | SMALL
+        if "new_head" in train:
+            train["new_head"] = train["new_head"] | {"max_steps": 2}
+        monkeypatch.setitem(
+            SYSTEMS, name, own._replace(model=str(qa_model), train=train, finetune=own.finetune | SMALL)
+        )
+    reader = SimpleNamespace(answer_batch=lambda rows: [Span("Ann", 0, 3, 1.0) for _ in rows])
+    monkeypatch.setattr(teacher.Reader, "from_pretrained", lambda *name, **flags: reader)
     places = ["--data-dir", data_dir, "--results-dir", data_dir, "--save-dir", data_dir / "save"]
     return lambda *flags: main([*flags, *map(str, places), "--precision", "fp32"])
 
@@ -80,7 +86,7 @@ def command(data_dir, qa_model, monkeypatch):
 def heads_in(save_dir):
     """Of each run: whether it generates a head, and whether it has a plain one."""
     heads = [our_learner(str(run), "fp32").head for run in save_dir.glob("*-01")]
-    return [(head.generates, head.linear is not None) for head in heads]
+    return sorted((head.generates, head.linear is not None) for head in heads)
 
 
 @pytest.mark.parametrize("system", SYSTEMS)
@@ -91,7 +97,8 @@ def test_a_submission_has_every_test_id_and_scores_need_no_checkpoint(system, co
     with (data_dir / SYSTEMS[system].file).open() as file:
         expected = examples_in(data_dir / "qa" / "oodomain_test", OUT_OF_DOMAIN)
         assert {row["Id"] for row in csv.DictReader(file)} == {each.id for each in expected}
-    assert heads_in(save_dir) == [(system == "leopard", system == "best")] * 2
+    plain, whole, gated = (False, True), (True, False), (True, True)
+    assert heads_in(save_dir) == {"best": [plain, plain], "leopard": [whole, whole, gated]}[system]
     shutil.rmtree(save_dir)
     command(system)
     assert capsys.readouterr().out.splitlines() == table and len(table) == 4
@@ -100,7 +107,7 @@ def test_a_submission_has_every_test_id_and_scores_need_no_checkpoint(system, co
 
 def test_a_variant_is_named_by_its_changes_and_leaves_the_submission_alone(command, data_dir, capsys):
     (submitted := data_dir / SYSTEMS["leopard"].file).write_text("the submission")
-    command("leopard", "--submit", "--train", '{"gated": true}', "--finetune", '{"lr": 0.001}')
-    assert "| gated True, then lr 0.001 " in capsys.readouterr().out
+    command("leopard", "--submit", "--train", '{"new_head": null}', "--finetune", '{"lr": 0.001}')
+    assert "| new_head None, then lr 0.001 " in capsys.readouterr().out
     assert submitted.read_text() == "the submission" and len(list(data_dir.glob("test_submission*.csv"))) == 2
     assert heads_in(data_dir / "save") == [(True, True)] * 2

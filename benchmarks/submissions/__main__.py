@@ -24,6 +24,7 @@ from robustqa.api.jobs.train import train
 from robustqa.api.runs import Run
 from robustqa.cli.processes import tune_process_memory
 from robustqa.data import ResultFile
+from robustqa.heads.head import Head
 from robustqa.tasks.qa.metrics import f1
 from robustqa.tasks.qa.spec import IN_DOMAIN, OUT_OF_DOMAIN, SQUAD_MODEL, STRONG_READER
 from robustqa.training.checkpoint import save_learner
@@ -36,13 +37,17 @@ class System(NamedTuple):
     file: str
 
 
+_EPISODES = {"mode": "multi", "mlp_init": "prototype", "excerpt": 128, "mentions": "all", "batch_size": 12}
+_EPISODES |= {"inner_steps": 2, "adapt_layers": 0, "tasks_per_update": 1, "support_weight": 1}
+_ENCODER = {"gated": True, "train_datasets": f"{RELATIONS},{TAUGHT}", "max_steps": 250, "train_layers": 6}
+_ENCODER |= {"lr": 3e-5, "head_lr": 1e-3, "mix": 0.5}
+_GENERATOR = {"train_datasets": f"{IN_DOMAIN},{RELATIONS},{TAUGHT}", "max_steps": 150, "train_layers": 0}
+_GENERATOR |= {"inner_steps": 1, "head_lr": 3e-4, "mix": 1}
 SYSTEMS = {
     "leopard": System(
         SQUAD_MODEL,
-        {"mode": "multi", "train_datasets": f"{IN_DOMAIN},{RELATIONS}", "mlp_init": "prototype", "max_steps": 600}
-        | {"train_layers": 4, "lr": 3e-5, "head_lr": 3e-4, "excerpt": 128, "mentions": "all", "batch_size": 6}
-        | {"inner_steps": 2, "adapt_layers": 0, "tasks_per_update": 1, "support_weight": 1},
-        {"mode": "multi", "head_lr": 1e-4},
+        _EPISODES | _ENCODER | {"new_head": _GENERATOR},
+        {"mode": "multi", "head_lr": 1e-4, "head_examples": 128},
         "test_submission_leopard.csv",
     ),
     "best": System(
@@ -62,20 +67,29 @@ def finished(job: Callable[..., Run], save_dir: Path, flags: Mapping[str, Any]) 
     return job(**flags, save_dir=save_dir, run_name=digest(flags)).path
 
 
+def without_head(model: str, options: Namespace) -> str:
+    if not (encoder := options.save_dir / digest(model)).exists():
+        learner = our_learner(model, options.precision)
+        learner.use_head(Head())
+        save_learner(learner, encoder)
+    return str(encoder)
+
+
 def first_stage(model: str, flags: Mapping[str, Any], options: Namespace) -> Path:
-    """A generated head is the whole head, unless "gated" keeps the reader's own beside it."""
+    """`flags` are those of `train`, and two more.
+
+    A generated head is the whole head, unless "gated" keeps the reader's own beside it. "new_head" has the flags of
+    one more run, which starts from the encoder alone.
+    """
     flags = dict(flags)
+    gated, new_head = flags.pop("gated", False), flags.pop("new_head", None)
     write_folder(options.data_dir, data := options.save_dir / "data")
     if TAUGHT in flags["train_datasets"].split(","):
         write_taught(options.data_dir, data, options.precision)
-    if not flags.pop("gated", False) and flags["mode"] != "baseline":
-        if not (encoder := options.save_dir / digest(model)).exists():
-            learner = our_learner(model, options.precision)
-            learner.head.drop_linear()
-            save_learner(learner, encoder)
-        model = str(encoder)
-    own = {"model": model, "train_dir": data, "val_dir": data, "precision": options.precision}
-    return finished(train, options.save_dir, _UNWATCHED | own | flags)
+    start = model if gated or flags["mode"] == "baseline" else without_head(model, options)
+    own = {"model": start, "train_dir": data, "val_dir": data, "precision": options.precision}
+    run = finished(train, options.save_dir, _UNWATCHED | own | flags)
+    return first_stage(str(run), flags | new_head, options) if new_head else run
 
 
 def second_stage(first: Callable[[], str | Path], flags: Mapping[str, Any], options: Namespace) -> Path:
