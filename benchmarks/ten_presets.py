@@ -99,7 +99,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.set_defaults(model=ENCODER)
     parser.add_argument("--systems", nargs="*", choices=SYSTEMS, default=SYSTEMS)
     parser.add_argument("--train-layers", type=int, default=2, help="of every system that trains, and at least 1")
-    parser.add_argument("--finetuned-lr", type=float, default=5e-5, help="the rate of that reference")
+    parser.add_argument("--finetuned-lr", type=float, default=2e-4, help="the rate of that reference")
     parser.add_argument("--tasks", help="separated by commas (default: the paper's eleven)")
     parser.add_argument("--tune", action="store_true", help="score on the two tuning tasks, in a file of their own")
     parser.add_argument("--variant", help="what tells these runs and rows from those with other flags")
