@@ -76,6 +76,11 @@ def without_head(model: str, options: Namespace) -> str:
 
 
 def first_stage(model: str, flags: Mapping[str, Any], options: Namespace) -> Path:
+    write_folder(options.data_dir, data := options.save_dir / "data")
+    return trained_on(data, model, flags, options)
+
+
+def trained_on(data: Path, model: str, flags: Mapping[str, Any], options: Namespace) -> Path:
     """`flags` are those of `train`, and two more.
 
     A generated head is the whole head, unless "gated" keeps the reader's own beside it. "new_head" has the flags of
@@ -83,13 +88,12 @@ def first_stage(model: str, flags: Mapping[str, Any], options: Namespace) -> Pat
     """
     flags = dict(flags)
     gated, new_head = flags.pop("gated", False), flags.pop("new_head", None)
-    write_folder(options.data_dir, data := options.save_dir / "data")
     if TAUGHT in flags["train_datasets"].split(","):
         write_taught(options.data_dir, data, options.precision)
     start = model if gated or flags["mode"] == "baseline" else without_head(model, options)
     own = {"model": start, "train_dir": data, "val_dir": data, "precision": options.precision}
     run = finished(train, options.save_dir, _UNWATCHED | own | flags)
-    return first_stage(str(run), flags | new_head, options) if new_head else run
+    return trained_on(data, str(run), flags | new_head, options) if new_head else run
 
 
 def second_stage(first: Callable[[], str | Path], flags: Mapping[str, Any], options: Namespace) -> Path:
