@@ -1,11 +1,12 @@
 """Relations or kinds of question, divided into those to train on, to tune on and to report."""
 
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from benchmarks.harness import examples_in
 from benchmarks.qa_rows import read_relations, row_of
+from robustqa.data.files.predictions import write_predictions
 from robustqa.tasks.qa.examples import QAExample
 from robustqa.tasks.qa.kinds import kinds_of
 from robustqa.tasks.qa.spec import IN_DOMAIN
@@ -33,11 +34,10 @@ def read_tasks(data_dir: Path, source: str) -> dict[str, Tasks]:
 
 def write_folder(tasks: Tasks, folder: Path, apart: bool) -> None:
     """One file for mode fine; or, `apart`, one a task, so that the control has a head for each."""
-    files: dict[str, list[str]] = {}
+    files: dict[str, list[dict[str, Any]]] = {}
     for number, examples in enumerate(tasks.values()):
         for each in examples:
             row = {"relation": f"{number:03d}"} | row_of(each)
-            files.setdefault(row["relation"] if apart else "all", []).append(json.dumps(row))
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, lines in files.items():
-        (folder / f"{name}.jsonl").write_text("\n".join(lines), encoding="utf-8")
+            files.setdefault(row["relation"] if apart else "all", []).append(row)
+    for name, rows in files.items():
+        write_predictions(folder / f"{name}.jsonl", rows)

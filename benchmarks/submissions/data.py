@@ -1,6 +1,5 @@
 """What the first stage trains on: the in-domain files, and FewRel's relations asked as English questions."""
 
-import json
 import random
 import re
 import shutil
@@ -10,6 +9,7 @@ from typing import Any
 
 from benchmarks.harness import examples_in
 from benchmarks.qa_rows import RELATIONS, read_relations, row_of
+from robustqa.data.files.predictions import write_predictions
 from robustqa.tasks.qa.examples import QAExample
 from robustqa.tasks.qa.spec import IN_DOMAIN, OUT_OF_DOMAIN
 
@@ -83,4 +83,4 @@ def write_folder(data_dir: Path, folder: Path) -> None:
     for name in IN_DOMAIN.split(","):
         shutil.copyfile(data_dir / "qa" / "indomain_train" / name, folder / name)
     rows = outside_targets(asked_in_english(read_relations(data_dir)), data_dir)
-    (folder / f"{RELATIONS}.jsonl").write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
+    write_predictions(folder / f"{RELATIONS}.jsonl", rows)

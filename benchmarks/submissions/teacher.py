@@ -1,6 +1,5 @@
 """Model-labelled rows: plain facts are asked of single sentences, and a larger reader answers them."""
 
-import json
 import random
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,7 +10,7 @@ from benchmarks.harness import examples_in
 from benchmarks.qa_rows import read_relations
 from benchmarks.submissions.data import outside_targets, subject_of, worded
 from robustqa import Reader
-from robustqa.data.files.writing import staged
+from robustqa.data.files.predictions import write_predictions
 
 TEACHER, TAUGHT = "deepset/roberta-base-squad2", "taught"
 _MOST_OF_A_FACT, _LEAST_SCORE = 250, 0.5
@@ -93,6 +92,5 @@ def write_taught(data_dir: Path, folder: Path, precision: str) -> None:
     subjects = dict(openings(passages)) | {each.context: subject_of(each) for each in read_relations(data_dir)}
     asked = outside_targets(questions_about(subjects), data_dir)
     rows = answered(asked, Reader.from_pretrained(TEACHER, abstain_threshold=0, precision=precision))
-    with staged(path) as new:
-        new.write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
+    write_predictions(path, rows)
     print(f"{TEACHER} was sure of {len(rows)} of {len(asked)} questions")
