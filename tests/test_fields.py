@@ -288,8 +288,11 @@ def test_the_benchmark_scores_each_system_once(plain_model, tmp_path, monkeypatc
     monkeypatch.setattr("sys.argv", ["fields", *map(str, flags)])
     for _ in range(2):
         benchmark.main()
-    assert len((tmp_path / "fields.jsonl").read_text().splitlines()) == 4
-    assert float(capsys.readouterr().out.splitlines()[-1].split("|")[4].split()[0]) > 30
+    results = [json.loads(line) for line in (tmp_path / "fields.jsonl").read_text().splitlines()]
+    *_, scores, seconds = (line.split("|") for line in capsys.readouterr().out.splitlines())
+    assert len(results) == 4
+    assert float(scores[4].split()[0]) > 30
+    assert seconds[2].strip() == f"{results[-1]['fit_seconds']:.1f}"
 
 
 @pytest.mark.real_model

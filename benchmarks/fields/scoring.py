@@ -1,13 +1,15 @@
 """One system on one sheet."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from pydantic import BaseModel
 
 from benchmarks.fields.data import Sheet
-from benchmarks.harness import remember_encodings
+from benchmarks.harness import remember_encodings, timed
 from robustqa import Extractor, Reader
 from robustqa.api import for_model, resolve
 from robustqa.api.model import adapt
@@ -29,6 +31,7 @@ class Result(BaseModel):
     rows: int
     counts: list[Counts]
     reported: float | None = None
+    fit_seconds: float | None = None
     calibration_error: float | None = None
     hardware: str = ""
 
@@ -38,7 +41,7 @@ class Result(BaseModel):
 
 
 class Runner:
-    """One model with one recipe. While no fit changes the encoder, each window is encoded once."""
+    """One model with one recipe. While no fit changes the encoder, each scored window is encoded once."""
 
     def __init__(self, **flags: Any) -> None:
         self._flags = flags
@@ -46,19 +49,21 @@ class Runner:
         if not flags.get("max_steps"):
             remember_encodings(self.extractor._learner.encoder)
 
-    def fit(self, examples: Sequence[FieldExample]) -> float | None:
-        """As `Extractor.fit`, from examples that are already read. Returns the F1 that it reports."""
+    def fit(self, examples: Sequence[FieldExample]) -> dict[str, Any]:
+        """As `Extractor.fit`, from examples that are already read. Returns the F1 that it reports, and its time."""
         if self._flags.get("max_steps"):
             self.extractor = Extractor.from_pretrained(**self._flags)
         learner, settings = self.extractor._learner, resolve(AdaptSettings, self.extractor._given)
-        verdict = adapt(learner, "sheet", examples, for_model(settings, learner, examples), 0)[1]
-        return verdict.scores[1].pooled["F1"] if verdict else None
+        settings, encoder = for_model(settings, learner, examples), learner.encoder
+        with patch.object(encoder, "forward", partial(type(encoder).forward, encoder)):  # with nothing remembered
+            seconds, (_, verdict) = timed(adapt, learner, "sheet", examples, settings, 0)
+        return {"reported": verdict.scores[1].pooled["F1"] if verdict else None, "fit_seconds": round(seconds, 2)}
 
     def predict(self, examples: Sequence[FieldExample]) -> Values:
         return self.extractor.predict([example.text for example in examples])
 
     def own_support(self, sheet: Sheet) -> dict[str, Any]:
-        return {"reported": self.fit(sheet[0])} | scored(sheet[1], self.predict(sheet[1]))
+        return self.fit(sheet[0]) | scored(sheet[1], self.predict(sheet[1]))
 
     def other_support(self, sheet: Sheet, other: Sheet) -> dict[str, Any]:
         """The other sheet's fields stand for this one's, column by column."""
