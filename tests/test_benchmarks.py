@@ -10,8 +10,10 @@ from benchmarks.domains.__main__ import main as domains
 from benchmarks.domains.data import Domain
 from benchmarks.domains.runs import Runner
 from benchmarks.domains.systems import SYSTEMS
+from benchmarks.fields.data import write_folders
 from benchmarks.four_systems.__main__ import main as four_systems
 from benchmarks.harness import examples_in, our_learner
+from benchmarks.labels.data import read as read_labels
 from robustqa import Reader
 from robustqa.api.jobs.finetune import FinetuneSettings
 from robustqa.api.recipes import resolve
@@ -153,3 +155,12 @@ def test_timings_from_two_machines_never_share_a_file(tmp_path, monkeypatch):
     with pytest.raises(SystemExit, match="measured on an abacus"):
         speed.main()
     assert json.loads(path.read_text()) == elsewhere
+
+
+def test_a_line_separator_within_a_text_does_not_end_its_row(tmp_path):
+    row = {"text": "one\u2028two\x85three", "label": "a", "domain": "b"}
+    (path := tmp_path / "train" / "rows.jsonl").parent.mkdir()
+    path.write_text(json.dumps(row, ensure_ascii=False) + "\n", encoding="utf-8")
+    write_folders(tmp_path, tmp_path)
+    for own in (path, tmp_path / "fields_val" / path.name):
+        assert [example.first for example in read_labels(own)] == [row["text"]]

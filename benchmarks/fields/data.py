@@ -22,7 +22,7 @@ def write_folders(data_dir: Path, folder: Path) -> None:
     """fields_train and fields_val, as `train --task fields` reads them, without the held-out domains."""
     for path in sorted((data_dir / "train").glob("*.jsonl")):
         domains: dict[str, list[dict[str, object]]] = {}
-        for row in map(json.loads, path.read_text(encoding="utf-8").splitlines()):
+        for row in map(json.loads, path.read_bytes().splitlines()):
             if f"{path.stem}/{row['domain']}" not in HELD_OUT:
                 domains.setdefault(row["domain"], []).append(row)
         for split, part in {"train": slice(_VALIDATED, None), "val": slice(_VALIDATED)}.items():

@@ -19,7 +19,7 @@ Examples = Sequence[TextExample]
 
 
 def read(path: Path) -> list[TextExample]:
-    rows = map(json.loads, path.read_text(encoding="utf-8").splitlines())
+    rows = map(json.loads, path.read_bytes().splitlines())
     return [TextExample("", row["text"], row.get("text2"), row.get("label") or tuple(row["labels"])) for row in rows]
 
 
