@@ -11,6 +11,7 @@ import robustqa
 from robustqa import Classifier, InputError, Reader
 from robustqa.api.jobs.finetune import FinetuneSettings
 from robustqa.api.recipes import resolve
+from robustqa.api.runs import TrainSettings
 from robustqa.tasks.classification.spec import SHIPPED_MODEL
 from robustqa.tasks.qa.spec import STRONG_READER
 from robustqa.tasks.spec import ENCODER
@@ -28,6 +29,20 @@ def test_each_layer_beats_the_one_before(tmp_path):
     found = resolve(FinetuneSettings, {"preset": "cpu", "config": config, "head_lr": 0.5}, own)
     assert (found.eval_every, found.batch_size, found.inner_steps, found.lr, found.head_lr) == (5, 2, 3, 0.4, 0.5)
     assert found.train_layers is None
+
+
+@pytest.mark.parametrize(
+    ("flags", "own", "expected"),
+    [
+        ({}, {}, 3e-3),
+        ({"head": "leopard"}, {}, 3e-4),
+        ({}, {"head": "leopard"}, 3e-4),
+        ({"head": "ridge"}, {"head": "leopard"}, 3e-3),
+        ({"head": "leopard", "head_lr": 0.1}, {}, 0.1),
+    ],
+)
+def test_each_head_of_fields_trains_at_its_own_rate(flags, own, expected):
+    assert resolve(TrainSettings, {"task": "fields"} | flags, own).head_lr == expected
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 Defaults and presets are kept by stage: `any`, then `train`, `finetune`, `evaluate` or `predict`. Adapting to one small
 dataset adds `adapt` after `finetune`, then `few` for few examples, any stages of the task's own, and `generator` for a
-model that writes its head.
+model that writes its head. A default under a stage and a head, such as `train leopard`, is for that head alone.
 """
 
 import math
@@ -41,8 +41,10 @@ def resolve(kind: type[S], flags: Mapping[str, Any], own: Mapping[str, Any] = {}
         # `benchmark` scores the model that it is given, so its default stays a plain encoder.
         said = {"model": True, **given} if isinstance(settings, FewShotSettings) else given
         few += spec.more_stages(said, own) if "adapt" in stages else []
-        generator = ["generator"] if "adapt" in stages and (own.get("head") or given.get("head")) else []
-        layers["defaults"] = {"task": spec.name} | _at(stages + few, _EVERY_TASK, spec.defaults)
+        head = given.get("head") or own.get("head")
+        generator = ["generator"] if "adapt" in stages and head else []
+        of_head = [f"{stage} {head}" for stage in stages]
+        layers["defaults"] = {"task": spec.name} | _at(stages + few + of_head, _EVERY_TASK, spec.defaults)
         if "num_epochs" in given:
             layers["defaults"] = {name: value for name, value in layers["defaults"].items() if name != "max_steps"}
         layers["model"] = {**own} | _at(generator, _EVERY_TASK, spec.defaults)

@@ -43,6 +43,7 @@ FIELDS = Spec(
     defaults={
         "any": _HEAD | {"model": SHIPPED_MODEL, "train_datasets": "*", "eval_datasets": "*"},
         "train": {"model": BASE_MODEL, "rank": 48, "lr": 3e-4, "head_lr": 3e-3, "batch_size": 64, "max_steps": 3000},
+        "train leopard": {"head_lr": 3e-4},  # the ridge head's rate is for two scalars, and too high for MLPs
         "finetune": {"update": "adamw", "eval_every": 20},
         "adapt": {"mode": "single", "max_steps": 0},
         "evaluate": {"model": ""},
