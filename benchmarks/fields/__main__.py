@@ -26,6 +26,7 @@ SYSTEMS: dict[str, dict[str, Any]] = {
     "shipped": {},
     "frozen": {"model": BASE_MODEL},
     "leopard-untrained": {"head": "leopard"},
+    "leopard": {"model": "save/fields/leopard-01"},
     "control": {"model": "save/fields/control-01"},
     "tagger": {"model": BASE_MODEL, "mode": "baseline", "check": False, "max_steps": 100, "lr": 1e-4},
 }
