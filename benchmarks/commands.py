@@ -47,7 +47,7 @@ def finetune(options: Namespace) -> dict[str, Any]:
         flags = ["--preset", "cpu", "--eval-every", 5, "--data-dir", options.data_dir, "--run-name", "run"]
         result = run_command(options, Path(scratch), "finetune", *flags)
         last = RunFolder(Path(scratch, "run-01")).summary().last
-        history = [json.loads(line) for line in Path(scratch, "run-01", "metrics.jsonl").read_text().splitlines()]
+        history = [json.loads(line) for line in Path(scratch, "run-01", "metrics.jsonl").read_bytes().splitlines()]
     epochs = last.step / math.ceil(windows["train"] / BATCH_SIZE)
     validations = sum("val/F1" in line for line in history)
     work = {"trained_windows": round(epochs) * windows["train"], "validated_windows": validations * windows["val"]}

@@ -98,9 +98,8 @@ def tables(results: Sequence[Result], systems: Sequence[str]) -> Iterator[str]:
             off = f"{fmean(map(abs, errors)):.1f} (mean {fmean(errors):+.1f})" if errors else ""
             error = fmean(each.calibration_error or 0 for each in own.values())
             lines.append([own[shared[0]].system, *scores, mean, lead, off, f"{error:.2f}"])
-            if seconds := {
-                name: f"{each.fit_seconds:.1f}" for name, each in own.items() if each.fit_seconds is not None
-            }:
+            seconds = {name: f"{each.fit_seconds:.1f}" for name, each in own.items() if each.fit_seconds is not None}
+            if seconds:
                 lines.append(["its fit, s", *(seconds.get(name, "") for name in first), *[""] * 4])
         yield table(lines)
 
