@@ -1,6 +1,7 @@
 """Meta-training and its control: the very texts of each episode, through an ordinary head for each dataset."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -20,8 +21,8 @@ _CONTROL = ["--update", "adamw", "--head-lr", 1e-3]
 class Control(Trainer):
     def rows_of_episode(self, task: Features[Any], rng: np.random.Generator) -> Sequence[Any]:
         """Support and query alike."""
-        episode = self.learner.task.episode(task, self.recipe.batch_size, 0, rng)
-        return [*episode.first, *episode.query]
+        episode = self.learner.task.episode(task, self.recipe.batch_size, self.recipe.inner_steps, rng)
+        return [row for batch in (episode.first, *episode.steps, episode.query) for row in batch]
 
     def name_of(self, drawn: Features[Any]) -> str | None:
         return next(name for name, task in self.tasks.items() if task is drawn)
@@ -37,10 +38,14 @@ class Control(Trainer):
         return total
 
 
+def trained_by(kind: type[Trainer]) -> AbstractContextManager[Any]:
+    return patch("robustqa.training.adapting.fitting.Trainer", kind)
+
+
 def train_or_resume(name: str, save_dir: Path, flags: Sequence[Any], control: type[Control] = Control) -> int:
     """A run whose name begins with "control" is the control."""
     run, is_control = save_dir / f"{name}-01", name.startswith("control")
     own = _CONTROL if is_control else ["--head-examples", 8]
     new = ["--save-dir", save_dir, "--run-name", name, "--keep", "last", "--only-changes", *own, *flags]
-    with patch("robustqa.training.adapting.fitting.Trainer", control if is_control else Trainer):
+    with trained_by(control if is_control else Trainer):
         return robustqa(["train", *map(str, ["--resume", run] if run.exists() else new)])

@@ -7,10 +7,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 
@@ -44,9 +45,9 @@ def our_learner(model: str, precision: str) -> Learner:
     return load_learner(model, QATask, Hardware.choose("cpu", precision), {})
 
 
-def remember_encodings(encoder: Any) -> None:
-    """Encode each row once, for a benchmark of accuracy in which the encoder never changes."""
-    encode, seen = encoder.forward, dict[bytes, torch.Tensor]()
+def encodings_remembered(encoder: Any, seen: dict[bytes, torch.Tensor]) -> AbstractContextManager[Any]:
+    """Encode each row once, into `seen`. For a benchmark of accuracy, while the encoder does not change."""
+    encode = encoder.forward
 
     def remembered(rows: Sequence[Any]) -> torch.Tensor:
         if new := [row for row in rows if row.input_ids.tobytes() not in seen]:
@@ -54,7 +55,7 @@ def remember_encodings(encoder: Any) -> None:
             seen.update(zip((row.input_ids.tobytes() for row in new), parts, strict=True))
         return torch.cat([seen[row.input_ids.tobytes()] for row in rows])
 
-    encoder.forward = remembered
+    return patch.object(encoder, "forward", remembered)
 
 
 def peak_memory_gb() -> float:

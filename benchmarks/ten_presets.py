@@ -34,10 +34,6 @@ ADDITIONS = {"association_share": (0, 0.25), "triplet_weight": (0, 0.5), "poolin
 class PairControl(Control):
     """Multi-task training on the texts of `leopard`'s episodes, which are two classes of a dataset."""
 
-    def rows_of_episode(self, task: Features[Any], rng: np.random.Generator) -> Sequence[Any]:
-        episode = self.learner.task.episode(task, self.recipe.batch_size, self.recipe.inner_steps, rng)
-        return [row for batch in (episode.first, *episode.steps, episode.query) for row in batch]
-
     def name_of(self, drawn: Features[Any]) -> str | None:
         return max(self.tasks, key=lambda name: np.isin(drawn.groups, self.tasks[name].groups).sum())
 

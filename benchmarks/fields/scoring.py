@@ -1,15 +1,13 @@
 """One system on one sheet."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 from pydantic import BaseModel
 
 from benchmarks.fields.data import Sheet
-from benchmarks.harness import remember_encodings, timed
+from benchmarks.harness import encodings_remembered, timed
 from robustqa import Extractor, Reader
 from robustqa.api import for_model, resolve
 from robustqa.api.model import adapt
@@ -44,23 +42,20 @@ class Runner:
     """One model with one recipe. While no fit changes the encoder, each scored window is encoded once."""
 
     def __init__(self, **flags: Any) -> None:
-        self._flags = flags
+        self._flags, self._seen = flags, dict[bytes, Any]()
         self.extractor = Extractor.from_pretrained(**flags)
-        if not flags.get("max_steps"):
-            remember_encodings(self.extractor._learner.encoder)
 
     def fit(self, examples: Sequence[FieldExample]) -> dict[str, Any]:
         """As `Extractor.fit`, from examples that are already read. Returns the F1 that it reports, and its time."""
         if self._flags.get("max_steps"):
-            self.extractor = Extractor.from_pretrained(**self._flags)
+            self.extractor, self._seen = Extractor.from_pretrained(**self._flags), {}
         learner, settings = self.extractor._learner, resolve(AdaptSettings, self.extractor._given)
-        settings, encoder = for_model(settings, learner, examples), learner.encoder
-        with patch.object(encoder, "forward", partial(type(encoder).forward, encoder)):  # with nothing remembered
-            seconds, (_, verdict) = timed(adapt, learner, "sheet", examples, settings, 0)
+        seconds, (_, verdict) = timed(adapt, learner, "sheet", examples, for_model(settings, learner, examples), 0)
         return {"reported": verdict.scores[1].pooled["F1"] if verdict else None, "fit_seconds": round(seconds, 2)}
 
     def predict(self, examples: Sequence[FieldExample]) -> Values:
-        return self.extractor.predict([example.text for example in examples])
+        with encodings_remembered(self.extractor._learner.encoder, self._seen):
+            return self.extractor.predict([example.text for example in examples])
 
     def own_support(self, sheet: Sheet) -> dict[str, Any]:
         return self.fit(sheet[0]) | scored(sheet[1], self.predict(sheet[1]))

@@ -12,7 +12,7 @@ import torch
 from benchmarks.controls import train_or_resume
 from benchmarks.finer.data import SOURCES, Tasks, read_tasks, write_folder
 from benchmarks.finer.scoring import EXCERPT, copy_projection_to_generator, scores
-from benchmarks.harness import argument_parser, hardware_stamp, our_learner, remember_encodings
+from benchmarks.harness import argument_parser, encodings_remembered, hardware_stamp, our_learner
 from robustqa.data import ResultFile
 from robustqa.heads.leopard import LeopardHead
 from robustqa.heads.settings import HeadSettings
@@ -43,15 +43,15 @@ def trained(system: str, tasks: Tasks, options: Namespace, flags: Sequence[str])
 
 def measure(system: str, model: str, tasks: Tasks, precision: str) -> list[Line]:
     learner = our_learner(model, precision)
-    remember_encodings(learner.encoder)
     torch.manual_seed(0)
     if not learner.head.generates:
         learner.add_generator(HeadSettings(mlp_init="prototype"))
     if system.startswith("control") and isinstance(learner.head, LeopardHead):
         copy_projection_to_generator(learner.head)
-    lines = [{"head": "leopard"} | line for line in scores(learner, tasks)]
-    learner.add_generator(HeadSettings(head="ridge"))
-    return lines + [{"head": "ridge"} | line for line in scores(learner, tasks)]
+    with encodings_remembered(learner.encoder, {}):
+        lines = [{"head": "leopard"} | line for line in scores(learner, tasks)]
+        learner.add_generator(HeadSettings(head="ridge"))
+        return lines + [{"head": "ridge"} | line for line in scores(learner, tasks)]
 
 
 def report(lines: Sequence[Line], systems: Sequence[str], question: str) -> str:

@@ -6,16 +6,20 @@ from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
+from benchmarks.controls import Control, trained_by
 from benchmarks.domains.data import EXTRA, ROBUSTQA, Domain
+from benchmarks.four_systems.control import CONTROL, FromAverageHead, without_episodes
 from benchmarks.four_systems.report import Line, plot, report
 from benchmarks.four_systems.runs import finetune, train
 from benchmarks.harness import argument_parser, hardware_stamp
 from benchmarks.stores import digest, lower_layers_in
-from robustqa.api.jobs.experiment import SYSTEMS
+from robustqa.api.jobs import experiment
 from robustqa.cli.processes import tune_process_memory
 from robustqa.data import ResultFile
 from robustqa.tasks.spec import ENCODER, TOP_TWO_LAYERS
+from robustqa.training.trainer import Trainer
 
+SYSTEMS = experiment.SYSTEMS | {CONTROL: experiment.SYSTEMS["multi"]}
 FAMILIES = {"robustqa": ROBUSTQA, "extra": EXTRA}
 
 
@@ -34,7 +38,9 @@ def lines_of(system: str, options: Namespace, results: ResultFile[Line]) -> list
         return next((line for line in results.entries if all(line.get(name) == key[name] for name in key)), None)
 
     if not all(map(kept, wanted)) and not (folder.exists() and kept(wanted[0])):
-        found = train(flags | {"model": options.model} | options.train, folder)
+        own = flags | {"model": options.model} | options.train
+        with trained_by(Control if system == CONTROL else Trainer):
+            found = train(without_episodes(own) if system == CONTROL else own, folder)
         if not kept(wanted[0]):
             results.add(wanted[0] | stamp | found)
     for key in (key for key in wanted if not kept(key)):
@@ -42,7 +48,8 @@ def lines_of(system: str, options: Namespace, results: ResultFile[Line]) -> list
         checks = "first" if key["shots"] == options.shots[0] else "curve" if key["family"] == "robustqa" else ""
         checks = checks if key["seed"] == options.seeds[0] and options.half == "report" else ""
         own = flags | {"model": str(folder), "seed": key["seed"]} | options.finetune
-        results.add(key | stamp | finetune(own, domains, key["shots"], options.half, checks))
+        with trained_by(FromAverageHead if system == CONTROL else Trainer):
+            results.add(key | stamp | finetune(own, domains, key["shots"], options.half, checks))
     return [*filter(None, map(kept, wanted))]
 
 

@@ -11,7 +11,8 @@ import numpy as np
 from tqdm import tqdm
 
 from benchmarks.domains.data import Domain, wrong_domain
-from benchmarks.harness import remember_encodings
+from benchmarks.four_systems.control import FromAverageHead
+from benchmarks.harness import encodings_remembered
 from robustqa.api import apply_recipe, for_model, load_model
 from robustqa.api.jobs.finetune import FinetuneSettings
 from robustqa.api.jobs.train import fixed_sample, read_to_train
@@ -60,11 +61,10 @@ def finetune(flags: Mapping[str, Any], domains: Sequence[Domain], shots: int, ha
     found: dict[str, Any] = {}
     if checks == "first":
         trainer.refresh_heads()
-        remember_encodings(learner.encoder)
-        found["first"] = scores(learner, validation)
-        if trainer.recipe.by_dataset:
-            found["wrong_support"] = scores(learner, validation, wrong_support=True)
-        del learner.encoder.forward
+        with encodings_remembered(learner.encoder, {}):
+            found["first"] = scores(learner, validation)
+            if trainer.recipe.by_dataset and not isinstance(trainer, FromAverageHead):
+                found["wrong_support"] = scores(learner, validation, wrong_support=True)
     for _ in chain([None], trainer.steps()):
         if checks == "curve" and ((step := trainer.steps_done).bit_count() <= 1 or step == trainer.total_steps):
             trainer.refresh_heads()

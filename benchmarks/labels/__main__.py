@@ -37,13 +37,13 @@ def main() -> None:
         done, runner = {each.set for each in results.entries if each.system == system}, None
         for name in (name for name in [*names, *[MULTI_LABEL] * (not options.tune)] if name not in done):
             runner = runner or Runner((SYSTEMS | options.own)[system], system == FROZEN)
-            runner.forget()
-            if name == MULTI_LABEL:
-                rows = read(folder / "multilabel_val" / "nlupp_banking.jsonl")
-                figures = runner.multi_label([each for each in rows if each.labels])
-            else:
-                figures = runner.accuracy(sets[name], sets[names[names.index(name) - 1]])
-                figures |= runner.scope(sets[name], unrelated) if name in INTENTS else {}
+            with runner.remembering():
+                if name == MULTI_LABEL:
+                    rows = read(folder / "multilabel_val" / "nlupp_banking.jsonl")
+                    figures = runner.multi_label([each for each in rows if each.labels])
+                else:
+                    figures = runner.accuracy(sets[name], sets[names[names.index(name) - 1]])
+                    figures |= runner.scope(sets[name], unrelated) if name in INTENTS else {}
             rounded = {title: [round(float(value), 3) for value in own] for title, own in figures.items()}
             results.add(Result(system=system, set=name, figures=rounded, hardware=hardware_stamp("auto")))
     with (folder / "SOURCES.tsv").open(encoding="utf-8") as file:

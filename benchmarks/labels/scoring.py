@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from benchmarks.harness import remember_encodings
+from benchmarks.harness import encodings_remembered
 from benchmarks.labels.data import SCORED, Examples, draw, split, texts_of
 from robustqa import Classifier
 from robustqa.tasks.classification.solving import text_vectors
@@ -38,9 +39,8 @@ class Runner:
         self._classifier, self._references = Classifier.from_pretrained(model, solver="ridge"), references
         self._learner = self._classifier._loaded(self._classifier._settings())
 
-    def forget(self) -> None:
-        vars(self._learner.encoder).pop("forward", None)
-        remember_encodings(self._learner.encoder)
+    def remembering(self) -> AbstractContextManager[Any]:
+        return encodings_remembered(self._learner.encoder, {})
 
     def accuracy(self, examples: Examples, other: Examples) -> Figures:
         (pools, scored), figures = split(examples), Figures()
