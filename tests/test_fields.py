@@ -27,7 +27,7 @@ from robustqa.runtime.fields.windows import Windower
 from robustqa.tasks.fields import fitting
 from robustqa.tasks.fields.examples import FieldExample
 from robustqa.tasks.fields.spec import FIELDS, SHIPPED_MODEL
-from robustqa.tasks.fields.tags import chain_losses
+from robustqa.tasks.fields.tags import Tags, chain_losses
 from robustqa.training.trainer import Trainer
 from tests.tiny import ROOT, byte_pairs, history, save_tiny_model, word_pieces, write_csv
 
@@ -119,6 +119,12 @@ def test_a_word_is_the_stock_models_middle_and_last_layer(tmp_path, family):
     torch.testing.assert_close(
         vectors[1, :32], torch.cat([hidden[1], hidden[3]], 2)[0, 2:4].mean(0), atol=1e-4, rtol=1e-4
     )
+
+
+def test_a_rare_fields_words_count_for_more():
+    tags = torch.tensor([0] * 16 + [1, 2, 2, 3, 8])
+    importance = Tags().importance(2.0 * (tags[:, None] == torch.arange(9)) - 1)
+    assert importance.tolist() == [1] * 16 + [2] * 4 + [4]
 
 
 def test_the_head_beats_one_from_a_wrong_support_and_reports_its_score(extractor):

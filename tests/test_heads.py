@@ -72,6 +72,17 @@ def test_leaving_out_equals_refitting(shape, grouped):
         torch.testing.assert_close(found[own], vectors[own] @ weights[:-1] + weights[-1])
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_vector_that_counts_twice_is_one_that_is_given_twice(shape):
+    vectors, targets, prior = problem(*shape)
+    times = torch.arange(len(vectors)) % 3 + 1
+    copies = torch.repeat_interleave(times)
+    weighted = Ridge(vectors, targets, 0.7, prior, times.double())
+    repeated = Ridge(vectors[copies], targets[copies], 0.7, prior)
+    torch.testing.assert_close((weighted.weights, weighted.bias), (repeated.weights, repeated.bias))
+    torch.testing.assert_close(weighted.leave_one_out()[copies], repeated.leave_one_out(copies))
+
+
 def test_one_group_cannot_be_left_out():
     with pytest.raises(ValueError, match="two or more"):
         Ridge(*problem(4, 2)[:2], 1).leave_one_out(torch.zeros(4))

@@ -42,27 +42,36 @@ def main() -> None:
     parser.add_argument("--own", type=json.loads, default={}, help='more systems, as {"name": {flags}}')
     parser.add_argument("--tune", action="store_true", help="score the held-out training domains, not the sheets")
     parser.add_argument("--rows", nargs="+", type=int, default=ROWS, choices=ROWS)
+    parser.add_argument("--skip", nargs="+", type=int, default=[0], help="a sheet's first rows; each gets its tables")
     parser.add_argument("--draws", type=int, default=3, help="of 16 rows, from each tuning domain")
     parser.add_argument("--results-dir", type=Path, default=RESULTS)
     options = parser.parse_args()
     tune_process_memory()
     results = ResultFile(options.results_dir / f"fields{'_tuning' * options.tune}.jsonl", Result, "system")
-    sheets = {
-        (name, rows): sheet(options.data_dir, name, rows)
+    runner, systems = cache(lambda name: Runner(**(SYSTEMS | options.own)[name])), [*options.systems, *options.own]
+    for sheets in (_sheets(options, skip) for skip in options.skip):
+        for system in systems:
+            done = {(each.sheet, each.rows) for each in results.entries if each.system == system}
+            for (name, rows), work in _work(system, sheets, runner):
+                if (name, rows) not in done:
+                    results.add(Result(system=system, sheet=name, rows=rows, hardware=str(Hardware.choose()), **work()))
+        names = {name for name, _ in sheets}
+        wanted = [each for each in results.entries if each.sheet in names and each.system in systems]
+        print("", *tables(wanted, systems), sep="\n\n")
+
+
+def _sheets(options: argparse.Namespace, skip: int) -> dict[tuple[str, int], Sheet]:
+    if options.tune:
+        return {
+            (name, rows): own
+            for rows in options.rows
+            for name, own in tuning_sheets(options.data_dir, rows, options.draws if rows == ROWS[0] else 1)
+        }
+    return {
+        (f"{name} after {skip}" if skip else name, rows): sheet(options.data_dir, name, rows, skip)
         for name, rows in product(options.sheets, options.rows)
-        if not options.tune
+        if skip + rows <= ROWS[-1]
     }
-    for rows in options.rows if options.tune else ():
-        draws = options.draws if rows == ROWS[0] else 1
-        sheets |= {(name, rows): own for name, own in tuning_sheets(options.data_dir, rows, draws)}
-    runner = cache(lambda name: Runner(**(SYSTEMS | options.own)[name]))
-    for system in (systems := [*options.systems, *options.own]):
-        done = {(each.sheet, each.rows) for each in results.entries if each.system == system}
-        for (name, rows), work in _work(system, sheets, runner):
-            if (name, rows) not in done:
-                results.add(Result(system=system, sheet=name, rows=rows, hardware=str(Hardware.choose()), **work()))
-    wanted = [each for each in results.entries if options.tune or each.sheet in options.sheets]
-    print("\n\n".join(tables([each for each in wanted if each.system in systems], systems)))
 
 
 def _work(system: str, sheets: dict[tuple[str, int], Sheet], runner: Callable[[str], Runner]) -> Iterator[Any]:

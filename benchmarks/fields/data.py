@@ -1,9 +1,10 @@
 """The training domains, those held out for tuning, and the sheets."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from random import Random
+from typing import Any
 
 from robustqa.data import read_datasets
 from robustqa.data.files.predictions import write_predictions
@@ -15,14 +16,16 @@ SHEETS = ("restaurants", "playlists", "weather", "music", "cinema", "anatomy", "
 HELD_OUT = ("commands/transport", "commands/email", "dialogues/homes", "dialogues/services")
 HELD_OUT += ("crossner/literature", "papers/computing")  # type: ignore[assignment]
 _VALIDATED, _SCORED = 8, 150
+Row = dict[str, Any]
 Sheet = tuple[Sequence[FieldExample], Sequence[FieldExample]]
 
 
-def write_folders(data_dir: Path, folder: Path) -> None:
+def write_folders(data_dir: Path, folder: Path, relations: bool = False) -> None:
     """fields_train and fields_val, as `train --task fields` reads them, without the held-out domains."""
-    for path in sorted((data_dir / "train").glob("*.jsonl")):
-        domains: dict[str, list[dict[str, object]]] = {}
-        for row in map(json.loads, path.read_bytes().splitlines()):
+    for path in [*sorted((data_dir / "train").glob("*.jsonl")), *[data_dir / "relations.jsonl"] * relations]:
+        domains: dict[str, list[Row]] = {}
+        rows = map(json.loads, path.read_bytes().splitlines())
+        for row in _as_fields(rows) if path.parent == data_dir else rows:
             if f"{path.stem}/{row['domain']}" not in HELD_OUT:
                 domains.setdefault(row["domain"], []).append(row)
         for split, part in {"train": slice(_VALIDATED, None), "val": slice(_VALIDATED)}.items():
@@ -31,10 +34,23 @@ def write_folders(data_dir: Path, folder: Path) -> None:
             )
 
 
-def sheet(data_dir: Path, name: str, rows: int) -> Sheet:
-    """Its first rows, and those that are scored."""
+def _as_fields(questions: Iterable[Row]) -> Iterator[Row]:
+    """Each of Wikipedia's relations as a domain of two fields. The other rows are news text under copyright."""
+    for row in questions:
+        text, subject, answers = row["context"], row["question"].rpartition(": ")[0], row["answers"]
+        if row["field"].startswith("wiki.") and text.count(subject) == 1:
+            values = (
+                (text.index(subject), subject, "subject"),
+                (answers["answer_start"][0], answers["text"][0], "value"),
+            )
+            spans = [[start, start + len(value), name] for start, value, name in values]
+            yield {"domain": row["field"].replace("/", "or"), "text": text, "spans": spans}
+
+
+def sheet(data_dir: Path, name: str, rows: int, skip: int = 0) -> Sheet:
+    """Its first rows after `skip`, and those that are scored."""
     train, scored = (FIELDS.examples(data_dir / "sheets" / f"{name}_{split}.csv") for split in ("train", "val"))
-    return train[:rows], scored
+    return train[skip:][:rows], scored
 
 
 def tuning_sheets(data_dir: Path, rows: int, draws: int) -> Iterator[tuple[str, Sheet]]:

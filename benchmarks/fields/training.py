@@ -26,9 +26,10 @@ def main() -> None:
     parser.add_argument("name", help="of the run; one that begins with 'control' is the control")
     parser.add_argument("--data-dir", type=Path, default=Path("datasets/fields"))
     parser.add_argument("--save-dir", type=Path, default=Path("save/fields"))
+    parser.add_argument("--relations", action="store_true", help="in a new --save-dir: add FewRel's relations")
     options, others = parser.parse_known_args()
     if not (options.save_dir / "fields_train").exists():
-        write_folders(options.data_dir, options.save_dir)
+        write_folders(options.data_dir, options.save_dir, options.relations)
     flags = ["--task", "fields", "--data-dir", options.save_dir, *others]
     raise SystemExit(train_or_resume(options.name, options.save_dir, flags, FieldsControl))
 

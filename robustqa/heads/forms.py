@@ -23,6 +23,10 @@ class Rows:
         """What a ridge head regresses on [vectors, outputs], and which outputs it can give [outputs]."""
         return targets, (targets > 0).any(0)
 
+    def importance(self, targets: Tensor) -> Tensor:
+        """[vectors]: how much each vector's error counts for a ridge head."""
+        return targets.new_ones(len(targets))
+
     def emphasis(self, width: int) -> Tensor:
         """[width]: how much each dimension counts for a ridge head, once standardised."""
         return torch.ones(width)

@@ -16,24 +16,35 @@ _NAMES_TRUST = 0.3  # the precision of the prior on the names' weight, whose mea
 class Ridge:
     """Minimises `|Y - X W - b|² + penalty |W - W₀|²`, from X [vectors, width] and Y [vectors, outputs].
 
-    `prior` [width, outputs] is W₀, and zero by default. One more solve gives every left-out prediction.
+    `prior` [width, outputs] is W₀, and zero by default. `importance` [vectors] multiplies each vector's squared error.
+    One more solve gives every left-out prediction.
     """
 
-    def __init__(self, vectors: Tensor, targets: Tensor, penalty: Tensor | float, prior: Tensor | None = None) -> None:
-        self._mean, self._targets, self._prior = vectors.mean(0), targets, prior
-        self._centred = centred = vectors - self._mean
+    def __init__(
+        self,
+        vectors: Tensor,
+        targets: Tensor,
+        penalty: Tensor | float,
+        prior: Tensor | None = None,
+        importance: Tensor | None = None,
+    ) -> None:
+        importance = vectors.new_ones(len(vectors)) if importance is None else importance
+        self._shares, self._roots = importance / importance.sum(), importance.sqrt()[:, None]
+        self._mean, self._targets, self._prior = self._shares @ vectors, targets, prior
+        self._centred = centred = (vectors - self._mean).mul_(self._roots)
+        self._centred_targets = (targets - self._shares @ targets) * self._roots
         self._dual = len(vectors) < vectors.shape[1]  # `Xᵀ(XXᵀ + λI)⁻¹` is then the smaller system
         self._gram = centred @ centred.T if self._dual else centred.T @ centred
         self.solve(penalty)
 
     def solve(self, penalty: Tensor | float) -> Self:
         """Set `weights` and `bias`. Another penalty costs less than the first."""
-        centred, targets, prior = self._centred, self._targets - self._targets.mean(0), self._prior
+        centred, targets, prior = self._centred, self._centred_targets, self._prior
         self._system = self._gram + penalty * torch.eye(len(self._gram), dtype=centred.dtype, device=centred.device)
         wanted = targets if prior is None else targets - centred @ prior
         solved = torch.linalg.solve(self._system, wanted if self._dual else centred.T @ wanted)
         self.weights = (centred.T @ solved if self._dual else solved) + (0 if prior is None else prior)
-        self.bias = self._targets.mean(0) - self._mean @ self.weights
+        self.bias = self._shares @ self._targets - self._mean @ self.weights
         return self
 
     def leave_one_out(self, groups: Tensor | None = None) -> Tensor:
@@ -47,10 +58,11 @@ class Ridge:
         solver = (
             torch.linalg.solve(self._system, centred).T if self._dual else torch.linalg.solve(self._system, centred.T)
         )
-        residuals = self._targets - self._targets.mean(0) - centred @ self.weights
+        residuals, shares = self._centred_targets - centred @ self.weights, self._shares.sqrt()
         for own in groups.argsort().split(sizes.tolist()):
-            influence = centred[own] @ solver[:, own] + 1 / count  # this group's block of the hat matrix
-            predictions[own] -= torch.linalg.solve(torch.eye(len(own)).to(influence) - influence, residuals[own])
+            influence = centred[own] @ solver[:, own] + shares[own].outer(shares[own])  # its block of the hat matrix
+            errors = torch.linalg.solve(torch.eye(len(own)).to(influence) - influence, residuals[own])
+            predictions[own] -= errors / self._roots[own]
         return predictions
 
 
@@ -87,12 +99,13 @@ class RidgeHead(Head):
         vectors, targets = (torch.cat(parts) for parts in zip(*support, strict=True))
         named = targets == NAMES
         names, examples = named.T.to(vectors) @ vectors, targets.any(1) & ~named.any(1)
+        importance = self.form.importance(targets[examples])
         vectors, (targets, present) = vectors[examples], self.form.ridge_targets(targets[examples])
         spread, scale = self.form.spread(vectors)[:, None], self.log_scale.exp()
         prior = None if self.linear is None else self.linear.weight.T * spread / scale
         if named.any():
             prior = names_prior(vectors / spread.T, targets, names / spread.T)
-        fit = Ridge(vectors / spread.T, targets, self.log_penalty.exp(), prior)
+        fit = Ridge(vectors / spread.T, targets, self.log_penalty.exp(), prior, importance)
         for factor in (1, 0.25, 4):
             fit = fit if factor == 1 else fit.solve(factor * self.log_penalty.exp())
             yield without_absent(scale * torch.cat([fit.weights / spread, fit.bias[None]]).T, present)

@@ -12,23 +12,31 @@ from robustqa.runtime.fields.words import TRAITS
 
 _TRAIT_EMPHASIS = 3.0
 # Rows are a word's true role, and columns the role that is scored.
-_OWN_FIELD = [[1, 0.5, 0, 0.5], [0.5, 1, 0.5, 0], [0, 0.5, 1, 0.5], [0.5, 0, 0.5, 1]]
+_LIKENESS = [[1, 0.5, 0, 0.5], [0.5, 1, 0.5, 0], [0, 0.5, 1, 0.5], [0.5, 0, 0.5, 1]]
+_LEAST_LIKENESS = 0.4  # of any two roles of one field
 
 
 class Tags(Prototypes):
     """A few rows show each tag a few times. So for a ridge head, a word also teaches the tags that are like its own:
 
-    those of its field that open or close a value as it does, and the same roles of every other field.
+    those of its field, above all where they open or close a value as it does, and the same roles of every other field.
     """
 
     ridge_scale = 12.0
 
     def ridge_targets(self, targets: Tensor) -> tuple[Tensor, Tensor]:
-        marked, likeness = (targets > 0).to(targets), targets.new_tensor(_OWN_FIELD)
+        marked, likeness = (targets > 0).to(targets), targets.new_tensor(_LIKENESS)
         roles = marked[:, 1:].unflatten(1, (-1, ROLES))
-        shared = roles @ likeness + roles.sum(1, keepdim=True) @ (likeness - 0.5)
+        own = _LEAST_LIKENESS + (1 - _LEAST_LIKENESS) * likeness
+        shared = roles @ own + roles.sum(1, keepdim=True) @ (likeness - 0.5)
         present = roles.any(0).any(1).repeat_interleave(ROLES)
         return torch.cat([marked[:, :1], shared.flatten(1)], 1), torch.cat([present.new_ones(1), present])
+
+    def importance(self, targets: Tensor) -> Tensor:
+        """A field with a quarter of the commonest one's words counts each of them twice. "No field" is one too."""
+        fields = (targets.argmax(1) + ROLES - 1) // ROLES
+        counts = fields.bincount().to(targets)
+        return (counts.max() / counts[fields]).sqrt()
 
     def emphasis(self, width: int) -> Tensor:
         return torch.cat([torch.ones(width - TRAITS), torch.full((TRAITS,), _TRAIT_EMPHASIS)])

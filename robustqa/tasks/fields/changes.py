@@ -1,0 +1,49 @@
+"""New fields out of old ones. Sheets differ in where a value ends, and only the support set can say how."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from robustqa.tasks.fields.examples import FieldExample, Mark, Place
+
+Edges = Callable[[str, Place], Place]
+Changes = Mapping[str, tuple[str, Edges]]  # for a field: the one that its values go to, and their new edges
+_WORD = re.compile(r"\S+")
+
+
+def same(text: str, place: Place) -> Place:
+    return place
+
+
+def first_word(text: str, place: Place) -> Place:
+    return min(_words(text, *place), default=place)
+
+
+def last_word(text: str, place: Place) -> Place:
+    return max(_words(text, *place), default=place)
+
+
+def with_word_before(text: str, place: Place) -> Place:
+    return max(_words(text, 0, place[0]), default=place)[0], place[1]
+
+
+def _words(text: str, start: int, end: int) -> list[Place]:
+    return [found.span() for found in _WORD.finditer(text, start, end)]
+
+
+def draw_changes(fields: Sequence[str], share: float, rng: np.random.Generator) -> Changes:
+    changes = {}
+    for name in (name for name in fields if share and rng.random() < share):
+        edges = (first_word, last_word, with_word_before, same)[rng.integers(4)]
+        changes[name] = fields[rng.integers(len(fields))] if edges is same else name, edges
+    return changes
+
+
+def changed(example: FieldExample, changes: Changes) -> FieldExample:
+    marks = []
+    for mark in example.marks or ():
+        field, edges = changes.get(mark.field, (mark.field, same))
+        marks.append(Mark(field, mark.value, tuple(edges(example.text, place) for place in mark.places)))
+    return replace(example, marks=tuple(marks))
