@@ -76,6 +76,21 @@ def test_the_benchmarks_recommended_system_is_the_products(data_dir, qa_model, t
     assert any(own)
 
 
+def test_the_ridge_head_takes_the_penalty_that_does_best_on_held_out_examples(
+    data_dir, qa_model, tmp_path, monkeypatch
+):
+    runner = Runner(data_dir, "fp32", tmp_path)
+
+    def scores(name, **own):
+        return runner.f1(SYSTEMS[name].model_copy(update={"model": str(qa_model), **own}), "bioasq", 16, 1, ["report"])
+
+    alone = {penalty: scores("ridge", penalties=(penalty,)) for penalty in (1e9, 0.3)}
+    assert alone[1e9] == scores("zero-shot") != alone[0.3]
+    for best, expected in alone.items():
+        monkeypatch.setattr("benchmarks.domains.runs.held_out_f1", lambda *given, best=best: given[2].penalty == best)
+        assert scores("ridge", penalties=tuple(alone)) == expected
+
+
 def test_a_repeated_command_runs_only_what_is_missing(data_dir, qa_model, tmp_path, capsys):
     flags = ["--data-dir", data_dir, "--model", qa_model, "--results-dir", tmp_path, "--work-dir", tmp_path / "work"]
     flags += ["--precision", "fp32", "--domains", "bioasq", "--against", "zero-shot", "--systems", "style-only"]

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -21,9 +22,14 @@ from robustqa.tasks.qa.task import QATask
 from robustqa.training.adapting.fitting import fit, restored_after
 from robustqa.training.adapting.holdout import try_adapting
 from robustqa.training.settings import Recipe
+from robustqa.training.trainer import equip_head
 
 Stage = tuple[Recipe, Sequence[QAExample]]
 Examples = Mapping[str, Sequence[QAExample]]
+
+
+class RidgeRecipe(Recipe):
+    penalty: float
 
 
 class Bench:
@@ -64,6 +70,9 @@ class Bench:
                     weight.detach().copy_(value.view_as(weight))
             else:
                 self._take_options(recipe, fits_style=False)  # the runner writes the style
+                if isinstance(recipe, RidgeRecipe):
+                    equip_head(self._learner, recipe)
+                    self._learner.get_parameter("head.log_penalty").detach().fill_(math.log(recipe.penalty))
                 fit(self._learner, "training", examples, recipe, start=self._start(examples) if count == 1 else None)
                 if count < len(stages):
                     self._weights[key] = parameters_to_vector(trained).detach()

@@ -4,16 +4,21 @@ import copy
 from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
+from statistics import fmean
 
-from benchmarks.domains.bench import Bench, Stage
+from benchmarks.domains.bench import Bench, RidgeRecipe, Stage
 from benchmarks.domains.data import Domain, in_domain, wrong_domain
 from benchmarks.domains.systems import System
 from robustqa.api.recipes import FEW_EXAMPLES, resolve
 from robustqa.api.settings import AdaptSettings
+from robustqa.meta.task import RowsAndLogits
 from robustqa.runtime.qa.answering import Style
+from robustqa.tasks.qa.examples import QAExample
 from robustqa.tasks.qa.spec import ALL_LAYERS
 from robustqa.tasks.qa.style import StylePrior
+from robustqa.tasks.qa.task import QATask
 from robustqa.tasks.spec import TOP_TWO_LAYERS
+from robustqa.training.adapting.holdout import FOLDS, deal_folds, split
 from robustqa.training.settings import Recipe
 
 _TOP_TWO = TOP_TWO_LAYERS | {"mode": "baseline", "update": "adamw"}
@@ -37,7 +42,10 @@ class Runner:
             if system.mentions == "all":
                 examples = [example.with_every_mention() for example in examples]
             top_two = _TOP_TWO | ({"num_epochs": 6, "batch_size": 8} if len(examples) <= FEW_EXAMPLES else {})
-            stages.append((Recipe(**top_two | system.finetune | {"seed": seed}), examples))
+            flags = top_two | system.finetune | {"seed": seed}
+            tried = [RidgeRecipe(**flags, penalty=penalty) for penalty in system.penalties]
+            best = max(tried, key=partial(held_out_f1, bench, examples), default=Recipe(**flags))
+            stages.append((best, examples))
         if system.product is not None:
             examples = [example.with_every_mention() for example in domain.shots(shots, seed)]
             flags = system.product | {"task": "qa", "seed": seed}
@@ -46,13 +54,19 @@ class Runner:
             stages, style = ([(recipe.model_copy(update={"mix": mix}), examples)], style) if mix else ([], None)
         outputs, task = bench.outputs(stages, {half: domain.halves[half] for half in halves}), copy.copy(bench.task)
         task.style = style
-        return {
-            half: [
-                task.credit(example, task.predict(example, *output))
-                for example, output in zip(domain.halves[half], outputs[half], strict=True)
-            ]
-            for half in halves
-        }
+        return {half: _credits(task, domain.halves[half], outputs[half]) for half in halves}
+
+
+def held_out_f1(bench: Bench, examples: Sequence[QAExample], recipe: Recipe) -> float:
+    """In the folds of the product's own check."""
+    credits = []
+    for training, held_out in (split(examples, fold) for fold in deal_folds(examples, FOLDS, recipe.seed)):
+        credits += _credits(bench.task, held_out, bench.outputs([(recipe, training)], {"fold": held_out})["fold"])
+    return fmean(credits)
+
+
+def _credits(task: QATask, examples: Sequence[QAExample], outputs: Sequence[RowsAndLogits]) -> list[float]:
+    return [task.credit(each, task.predict(each, *output)) for each, output in zip(examples, outputs, strict=True)]
 
 
 def _style(bench: Bench, system: System, stages: list[Stage], domain: Domain, shots: int, seed: int) -> Style | None:

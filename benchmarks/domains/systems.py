@@ -16,6 +16,8 @@ class System(Settings):
     """First, one epoch on the in-domain questions that the style's prior is meta-trained on."""
     finetune: dict[str, Any] | None = None
     """What differs from training the top two layers. None takes no gradient step."""
+    penalties: tuple[float, ...] = ()
+    """Of a ridge head. Cross-validation on the k examples chooses one."""
     mentions: Literal["given", "all"] = "given"
     style: Literal["hand-set", "meta-learned"] | None = None
     wrong_domain: bool = False
@@ -52,7 +54,8 @@ SYSTEMS = {
     "recommended": System(product={"check": False}, style="meta-learned"),
     "checked": System(product={"check": True}, style="meta-learned"),
     "ridge": System(
-        finetune={"mode": "single", "head": "ridge", "train_layers": 0, "max_steps": 0, "head_examples": None}
+        finetune={"mode": "single", "head": "ridge", "train_layers": 0, "max_steps": 0, "head_examples": None},
+        penalties=(1e4, 300, 10, 0.3),
     ),
     "wrong-domain": System(finetune=ALL_LAYERS, mentions="all", style="meta-learned", wrong_domain=True),
     "plain-top-2": System(finetune={}),

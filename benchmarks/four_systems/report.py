@@ -89,5 +89,7 @@ def plot(systems: Systems, path: Path) -> None:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(axis="y", alpha=0.25)
     figure.supxlabel("fine-tuning step", fontsize=11)
-    figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=len(curves), frameon=False)
+    figure.legend(
+        *panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=len(curves), frameon=False
+    )
     figure.savefig(path, dpi=100)

@@ -37,7 +37,7 @@ def draw_changes(fields: Sequence[str], share: float, rng: np.random.Generator) 
     changes = {}
     for name in (name for name in fields if share and rng.random() < share):
         edges = (first_word, last_word, with_word_before, same)[rng.integers(4)]
-        changes[name] = fields[rng.integers(len(fields))] if edges is same else name, edges
+        changes[name] = fields[int(rng.integers(len(fields)))] if edges is same else name, edges
     return changes
 
 
