@@ -17,6 +17,7 @@ from transformers import AutoModel
 
 import robustqa
 from benchmarks.fields import __main__ as benchmark
+from benchmarks.fields import varied
 from benchmarks.fields.training import FieldsControl as Control
 from robustqa import Extractor, InputError, Span
 from robustqa.api.settings import AdaptSettings
@@ -25,7 +26,7 @@ from robustqa.runtime.fields.decoding import _likely_spans
 from robustqa.runtime.fields.tags import ALONE, FIRST, LAST, UNKNOWN, chain
 from robustqa.runtime.fields.windows import Windower
 from robustqa.tasks.fields import fitting
-from robustqa.tasks.fields.examples import FieldExample
+from robustqa.tasks.fields.examples import FieldExample, Mark
 from robustqa.tasks.fields.spec import FIELDS, SHIPPED_MODEL
 from robustqa.tasks.fields.tags import Tags, chain_losses
 from robustqa.training.trainer import Trainer
@@ -280,6 +281,15 @@ def test_the_control_reads_the_very_texts_of_the_episodes(plain_model, domains):
         learner.encoder.register_forward_hook(lambda _, rows, __, own=own: own.update(r.example.text for r in rows[0]))
         list(trainer.steps())
     assert seen[0] == seen[1] and seen[0].total() > 30
+
+
+def test_a_varied_episode_moves_the_edges_of_values_and_merges_fields():
+    example = FieldExample("1", "sail to River Lake now", (Mark("place", "River Lake", ((8, 18),)),))
+    wanted = {varied.first_word: "River", varied.last_word: "Lake", varied.with_word_before: "to River Lake"}
+    for edges, value in (wanted | {varied.same: "River Lake"}).items():
+        (mark,) = varied.changed(example, {"place": ("other", edges)}).marks
+        assert (mark.field, example.text[slice(*mark.places[0])]) == ("other", value)
+    assert varied.changed(example, {}) == example and varied.with_word_before("sail to", (0, 4)) == (0, 4)
 
 
 def test_the_benchmark_scores_each_system_once(plain_model, tmp_path, monkeypatch, capsys):

@@ -4,13 +4,16 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
 from benchmarks.controls import Control, train_or_resume
 from benchmarks.fields.data import write_folders
+from benchmarks.fields.varied import varied_episode
 from robustqa.meta.features import Features
 from robustqa.tasks.fields.episodes import draw_texts
+from robustqa.tasks.fields.task import FieldsTask
 
 
 class FieldsControl(Control):
@@ -26,12 +29,13 @@ def main() -> None:
     parser.add_argument("name", help="of the run; one that begins with 'control' is the control")
     parser.add_argument("--data-dir", type=Path, default=Path("datasets/fields"))
     parser.add_argument("--save-dir", type=Path, default=Path("save/fields"))
-    parser.add_argument("--relations", action="store_true", help="in a new --save-dir: add FewRel's relations")
+    parser.add_argument("--varied", action="store_true", help="in a new --save-dir: add relations, and change fields")
     options, others = parser.parse_known_args()
     if not (options.save_dir / "fields_train").exists():
-        write_folders(options.data_dir, options.save_dir, options.relations)
+        write_folders(options.data_dir, options.save_dir, options.varied)
     flags = ["--task", "fields", "--data-dir", options.save_dir, *others]
-    raise SystemExit(train_or_resume(options.name, options.save_dir, flags, FieldsControl))
+    with patch.object(FieldsTask, "episode", varied_episode if options.varied else FieldsTask.episode):
+        raise SystemExit(train_or_resume(options.name, options.save_dir, flags, FieldsControl))
 
 
 if __name__ == "__main__":

@@ -23,9 +23,6 @@ class FieldsOptions(Options):
     """The share of episodes whose texts are each several joined into one."""
     field_dropout: Annotated[float, Field(ge=0, le=0.5)] = 0.25
     """The share of a domain's fields that an episode does not ask for, on average."""
-    field_changes: Annotated[float, Field(ge=0, le=1)] = 0
-    """The share of an episode's fields that ask for something new: their values' first or last word, the word before
-    too, or another field's values as well."""
 
     def check_training(self, source: str, examples: Sequence[Any], recipe: Recipe) -> None:
         if examples[0].domain and not recipe.by_dataset:

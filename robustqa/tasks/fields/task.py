@@ -19,7 +19,6 @@ from robustqa.meta.task import Task
 from robustqa.runtime.fields.decoding import Calibration, Filled
 from robustqa.runtime.fields.extracting import Extracting
 from robustqa.runtime.fields.tags import UNKNOWN, tag
-from robustqa.tasks.fields.changes import changed, draw_changes
 from robustqa.tasks.fields.episodes import draw_fields, draw_texts, with_fields
 from robustqa.tasks.fields.examples import FieldExample
 from robustqa.tasks.fields.metrics import count, scores_of
@@ -84,8 +83,7 @@ class FieldsTask(Extracting, Task):
     def episode(self, task: Features[WordRow], batch_size: int, inner_steps: int, rng: np.random.Generator) -> Episode:
         sides = draw_texts(task, batch_size, self.options.joined_share, rng)
         asked = draw_fields(sides[0], self.options.field_dropout, rng)
-        changes = draw_changes(sorted(asked), self.options.field_changes, rng)
-        first, query = (self.rows_of([changed(with_fields(each, asked), changes) for each in side]) for side in sides)
+        first, query = (self.rows_of([with_fields(example, asked) for example in side]) for side in sides)
         steps = [[first[at] for at in rng.permutation(len(first))[: len(query)]] for _ in range(inner_steps)]
         return Episode([*first], [[*step] for step in steps], [*query])
 

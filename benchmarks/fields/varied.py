@@ -1,4 +1,4 @@
-"""New fields out of old ones. Sheets differ in where a value ends, and only the support set can say how."""
+"""Episodes with new fields made of old ones. Sheets differ in where a value ends, and only the support can say how."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -6,11 +6,27 @@ from dataclasses import replace
 
 import numpy as np
 
+from robustqa.meta.episodes import Episode
+from robustqa.meta.features import Features
+from robustqa.tasks.fields.episodes import draw_fields, draw_texts, with_fields
 from robustqa.tasks.fields.examples import FieldExample, Mark, Place
+from robustqa.tasks.fields.rows import WordRow
+from robustqa.tasks.fields.task import FieldsTask
 
 Edges = Callable[[str, Place], Place]
 Changes = Mapping[str, tuple[str, Edges]]  # for a field: the one that its values go to, and their new edges
-_WORD = re.compile(r"\S+")
+_WORD, _CHANGED_SHARE = re.compile(r"\S+"), 0.25
+
+
+def varied_episode(
+    self: FieldsTask, task: Features[WordRow], batch_size: int, inner_steps: int, rng: np.random.Generator
+) -> Episode:
+    """In place of `FieldsTask.episode`, for runs with no inner step."""
+    sides = draw_texts(task, batch_size, self.options.joined_share, rng)
+    asked = draw_fields(sides[0], self.options.field_dropout, rng)
+    changes = draw_changes(sorted(asked), rng)
+    first, query = (self.rows_of([changed(with_fields(each, asked), changes) for each in side]) for side in sides)
+    return Episode([*first], [], [*query])
 
 
 def same(text: str, place: Place) -> Place:
@@ -33,9 +49,9 @@ def _words(text: str, start: int, end: int) -> list[Place]:
     return [found.span() for found in _WORD.finditer(text, start, end)]
 
 
-def draw_changes(fields: Sequence[str], share: float, rng: np.random.Generator) -> Changes:
+def draw_changes(fields: Sequence[str], rng: np.random.Generator) -> Changes:
     changes = {}
-    for name in (name for name in fields if share and rng.random() < share):
+    for name in (name for name in fields if rng.random() < _CHANGED_SHARE):
         edges = (first_word, last_word, with_word_before, same)[rng.integers(4)]
         changes[name] = fields[int(rng.integers(len(fields)))] if edges is same else name, edges
     return changes
