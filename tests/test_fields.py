@@ -144,6 +144,12 @@ def test_values_that_cannot_be_learned_get_a_low_score_and_a_call_for_rows(extra
     assert verdict.overall.f1[0] < 50 and "need more rows: any" in str(verdict)
 
 
+@pytest.mark.parametrize("other", [{"text": "the river was", "amount": "99"}, {"text": "\u200b", "amount": None}])
+def test_one_row_is_learned_from_where_the_other_teaches_nothing(extractor, other):
+    extractor.fit([{"text": "the 12 was", "amount": "12"}, other])
+    assert as_cells(extractor.predict(["the 12 was"])) == [{"amount": "12"}]
+
+
 def test_long_texts_are_encoded_once_and_thinned_out(extractor, monkeypatch):
     monkeypatch.setattr(fitting, "_ALL_WORDS", 100)
     monkeypatch.setattr(fitting, "_OUTSIDE_WORDS", 100)

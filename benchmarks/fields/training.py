@@ -29,11 +29,12 @@ def main() -> None:
     parser.add_argument("name", help="of the run; one that begins with 'control' is the control")
     parser.add_argument("--data-dir", type=Path, default=Path("datasets/fields"))
     parser.add_argument("--save-dir", type=Path, default=Path("save/fields"))
-    parser.add_argument("--varied", action="store_true", help="in a new --save-dir: add relations, and change fields")
+    parser.add_argument("--varied", action="store_true", help="add relations, and change some fields")
     options, others = parser.parse_known_args()
-    if not (options.save_dir / "fields_train").exists():
-        write_folders(options.data_dir, options.save_dir, options.varied)
-    flags = ["--task", "fields", "--data-dir", options.save_dir, *others]
+    folder = options.save_dir / "varied" if options.varied else options.save_dir
+    if not (folder / "fields_train").exists():
+        write_folders(options.data_dir, folder, options.varied)
+    flags = ["--task", "fields", "--data-dir", folder, *others]
     with patch.object(FieldsTask, "episode", varied_episode if options.varied else FieldsTask.episode):
         raise SystemExit(train_or_resume(options.name, options.save_dir, flags, FieldsControl))
 

@@ -99,8 +99,10 @@ class RidgeHead(Head):
         vectors, targets = (torch.cat(parts) for parts in zip(*support, strict=True))
         named = targets == NAMES
         names, examples = named.T.to(vectors) @ vectors, targets.any(1) & ~named.any(1)
-        importance = self.form.importance(targets[examples])
-        vectors, (targets, present) = vectors[examples], self.form.ridge_targets(targets[examples])
+        vectors, targets = vectors[examples], targets[examples]
+        if not len(vectors):  # as when the one row that teaches anything is left out
+            vectors, targets = (own.new_zeros(1, own.shape[1]) for own in (vectors, targets))
+        importance, (targets, present) = self.form.importance(targets), self.form.ridge_targets(targets)
         spread, scale = self.form.spread(vectors)[:, None], self.log_scale.exp()
         prior = None if self.linear is None else self.linear.weight.T * spread / scale
         if named.any():
