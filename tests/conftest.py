@@ -3,7 +3,9 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
+from benchmarks.controls import Control
 from robustqa.cli.main import main
+from robustqa.training.trainer import Trainer
 from tests.tiny import ROOT, SAMPLE, SOURCES, TARGETS, save_tiny_model
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
@@ -63,3 +65,18 @@ def run(cli, qa_model, tmp_path):
         return folder
 
     return call
+
+
+@pytest.fixture
+def rows_trained_on(monkeypatch):
+    """What the encoder reads in the updates of meta-training, and in those of its control."""
+    seen, backward = {Trainer: [], Control: []}, {kind: kind.backward for kind in (Trainer, Control)}
+
+    def watched(trainer):
+        own = seen[type(trainer)]
+        with trainer.learner.encoder.register_forward_hook(lambda _, given, __: own.extend(given[0])):
+            return backward[type(trainer)](trainer)
+
+    for kind in backward:
+        monkeypatch.setattr(kind, "backward", watched)
+    return seen

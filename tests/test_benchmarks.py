@@ -7,7 +7,6 @@ import pytest
 import torch
 
 from benchmarks import preset_tuning, speed
-from benchmarks.controls import Control
 from benchmarks.domains.__main__ import main as domains
 from benchmarks.domains.data import Domain
 from benchmarks.domains.runs import Runner
@@ -23,7 +22,6 @@ from robustqa.api.recipes import resolve
 from robustqa.reports.intervals import macro_mean_with_interval
 from robustqa.tasks.qa.metrics import f1
 from robustqa.training.runs.folder import RunFolder
-from robustqa.training.trainer import Trainer
 from tests.tiny import SAMPLE, history
 
 
@@ -127,21 +125,14 @@ def test_the_four_systems_train_as_the_commands_do(cli, data_dir, qa_model, tmp_
     assert {at["step"]: at["starter"]["F1"] for at in curve} == pytest.approx(expected, abs=0.02)
 
 
-def test_multis_control_sees_its_windows_and_starts_from_trained_heads(data_dir, qa_model, tmp_path, monkeypatch):
-    seen, backward = {Trainer: [], Control: []}, {kind: kind.backward for kind in (Trainer, Control)}
-
-    def watched(trainer):
-        own = seen[type(trainer)]
-        with trainer.learner.encoder.register_forward_hook(lambda _, given, __: own.extend(given[0])):
-            return backward[type(trainer)](trainer)
-
-    for kind in backward:
-        monkeypatch.setattr(kind, "backward", watched)
+def test_multis_control_sees_its_windows_and_starts_from_trained_heads(
+    data_dir, qa_model, tmp_path, monkeypatch, rows_trained_on
+):
     flags = ["--data-dir", data_dir, "--precision", "fp32", "--model", qa_model, "--results-dir", tmp_path]
     flags += ["--work-dir", tmp_path, "--train", json.dumps({"max_examples": 30, "batch_size": 4, "train_layers": 1})]
     flags = [*map(str, flags), "--finetune", json.dumps({"max_steps": 0, "train_layers": 1})]
     four_systems([*flags, "--systems", "multi", "control", "--families"])
-    multi, control = (sorted(row.input_ids.tobytes() for row in rows) for rows in seen.values())
+    multi, control = (sorted(row.input_ids.tobytes() for row in rows) for rows in rows_trained_on.values())
     assert multi == control and len(multi) > 24
 
     started = []

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.controls import Control
 from benchmarks.finer.__main__ import main
 from benchmarks.finer.data import read_tasks
 from benchmarks.finer.scoring import scores
@@ -17,7 +16,6 @@ from robustqa.tasks.qa.examples import QAExample
 from robustqa.tasks.qa.kinds import FEWEST_PASSAGES, kinds_of
 from robustqa.training.adapting.fitting import start_training
 from robustqa.training.settings import Recipe
-from robustqa.training.trainer import Trainer
 from tests.tiny import all_rows, load, sample
 
 
@@ -88,21 +86,12 @@ def test_a_new_span_head_beats_chance_and_a_wrong_support(data_dir, plain_model,
 
 
 def test_the_control_sees_the_same_windows_and_nothing_is_run_twice(
-    data_dir, plain_model, tmp_path, monkeypatch, capsys
+    data_dir, plain_model, tmp_path, rows_trained_on, capsys
 ):
-    seen, backward = {Trainer: [], Control: []}, {kind: kind.backward for kind in (Trainer, Control)}
-
-    def watched(trainer):
-        own = seen[type(trainer)]
-        with trainer.learner.encoder.register_forward_hook(lambda _, given, __: own.extend(given[0])):
-            return backward[type(trainer)](trainer)
-
-    for kind in backward:
-        monkeypatch.setattr(kind, "backward", watched)
     flags = ["--data-dir", data_dir, "--model", plain_model, "--results-dir", tmp_path, "--save-dir", tmp_path]
     for _ in range(2):
         main([*map(str, flags), "--precision", "fp32", "--max-steps", "5"])
-    meta, control = (sorted(row.input_ids.tobytes() for row in rows) for rows in seen.values())
+    meta, control = (sorted(row.input_ids.tobytes() for row in rows) for rows in rows_trained_on.values())
     assert meta == control and len(meta) == 5 * 16
     assert len((tmp_path / "finer.jsonl").read_text().splitlines()) == 3 * 2 * 2 * 4
     assert capsys.readouterr().out.count("meta, leopard") == 4

@@ -7,14 +7,13 @@ import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.controls import Control, train_or_resume
+from benchmarks.controls import train_or_resume
 from benchmarks.labels.training import RECIPE
 from benchmarks.shipping import ship
 from robustqa import Classifier
 from robustqa.heads import logistic
 from robustqa.heads.settings import HeadSettings
 from robustqa.tasks.classification.reading import examples_from_texts
-from robustqa.training.trainer import Trainer
 from tests.tiny import history, labelled_texts, write_texts
 
 
@@ -62,21 +61,12 @@ def test_logistic_folds_are_separate_regressions(monkeypatch):
     np.testing.assert_allclose(left_out[:30].softmax(1), theirs, atol=0.03)
 
 
-def test_the_control_sees_the_same_rows_and_either_run_ships(plain_model, tmp_path, monkeypatch):
+def test_the_control_sees_the_same_rows_and_either_run_ships(plain_model, tmp_path, rows_trained_on):
     for name, labels in {"a": ("water", "food"), "b": ("wet", "tasty", "hard")}.items():
         for split in ("train", "val"):
             write_texts(tmp_path / split / f"{name}.jsonl", *labelled_texts(8, split == "val", labels))
-    seen, backward = [], {kind: kind.backward for kind in (Trainer, Control)}
-
-    def watched(trainer):
-        with trainer.learner.encoder.register_forward_hook(lambda _, given, __: seen[-1].extend(given[0])):
-            return backward[type(trainer)](trainer)
-
-    for kind in backward:
-        monkeypatch.setattr(kind, "backward", watched)
     flags = [*RECIPE.split(), "--model", plain_model, "--rank", 2, "--max-steps", 3, "--precision", "fp32"]
     for name in ("meta", "control"):
-        seen.append([])
         assert (
             train_or_resume(name, tmp_path, [*flags, "--train-dir", tmp_path / "train", "--val-dir", tmp_path / "val"])
             == 0
@@ -85,5 +75,5 @@ def test_the_control_sees_the_same_rows_and_either_run_ships(plain_model, tmp_pa
         ship(tmp_path / f"{name}-01", tmp_path / name, 0.5)
         assert json.loads((tmp_path / name / "config.json").read_text())["robustqa"]["options"]["middle_layer"]
         assert Classifier(tmp_path / name).fit(*labelled_texts(8)).score(*labelled_texts(8, 1)) > 0.6
-    meta, control = (sorted(row.input_ids.tobytes() for row in rows) for rows in seen)
+    meta, control = (sorted(row.input_ids.tobytes() for row in rows) for rows in rows_trained_on.values())
     assert meta == control
