@@ -30,7 +30,7 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data-dir", type=Path, default=Path("datasets"))
     parser.add_argument("--model", default=SQUAD_MODEL)
-    parser.add_argument("--precision", choices=["bf16", "fp32"], default=Hardware.choose("cpu").precision)
+    parser.add_argument("--precision", choices=["bf16", "fp32"], default=Hardware.choose().precision)
     parser.add_argument("--results-dir", type=Path, default=Path(__file__).parent / "results")
     return parser
 
@@ -39,10 +39,10 @@ def examples_in(folder: Path, names: str) -> list[QAExample]:
     return [example for each in read_datasets(folder, names.split(","), QA.examples).values() for example in each]
 
 
-def our_learner(model: str, precision: str) -> Learner:
+def our_learner(model: str, precision: str, device: str = "auto") -> Learner:
     """Set up as the command line does it."""
     tune_process_memory()
-    return load_learner(model, QATask, Hardware.choose("cpu", precision), {})
+    return load_learner(model, QATask, Hardware.choose(device, precision), {})
 
 
 def encodings_remembered(encoder: Any, seen: dict[bytes, torch.Tensor]) -> AbstractContextManager[Any]:
@@ -134,11 +134,11 @@ def race(
     return results
 
 
-def hardware_stamp(precision: str) -> str:
+def hardware_stamp(precision: str, device: str = "auto") -> str:
     """How a result file names this machine."""
-    return str(Hardware.choose("cpu", precision))
+    return str(Hardware.choose(device, precision))
 
 
-def save_results(path: Path, precision: str, results: Mapping[str, Any]) -> None:
+def save_results(path: Path, precision: str, results: Mapping[str, Any], device: str = "auto") -> None:
     versions = {package: version(package) for package in ("robustqa", "torch", "transformers")}
-    write_json(path, {**results, "hardware": hardware_stamp(precision), "versions": versions})
+    write_json(path, {**results, "hardware": hardware_stamp(precision, device), "versions": versions})

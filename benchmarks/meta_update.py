@@ -57,7 +57,7 @@ def _draw_both_kinds(datasets: Tasks, rng: np.random.Generator) -> None:
 
 
 def _trainer(options: Namespace, full_windows: bool = False, **recipe: Any) -> Trainer:
-    learner = our_learner(options.model, options.precision)
+    learner = our_learner(options.model, options.precision, "cpu")
     features = learner.task.features(examples_in(options.data_dir / "indomain_train", IN_DOMAIN)[::20])
     if full_windows:
         lengths = np.array([len(row) for row in features.rows(range(len(features)))])

@@ -46,7 +46,7 @@ def main() -> None:
             )
             seconds[work][name].append(round(timed(run)[0], 1))
             print(work, name, seconds[work][name][-1], file=sys.stderr)
-    save_results(options.results_dir / "revisions.json", options.precision, {"seconds": seconds})
+    save_results(options.results_dir / "revisions.json", options.precision, {"seconds": seconds}, "cpu")
     rows = [["median seconds (range)", *options.revisions]]
     for work, by_revision in seconds.items():
         rows.append([work, *(f"{median(own):.1f} ({min(own)} to {max(own)})" for own in by_revision.values())])

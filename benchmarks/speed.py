@@ -28,13 +28,13 @@ def main() -> None:
     options = parser.parse_args()
     path = options.results_dir / f"speed_{options.precision}.json"
     results = json.loads(path.read_text()) if path.exists() and options.only != list(PARTS) else {}
-    here = hardware_stamp(options.precision)
+    here = hardware_stamp(options.precision, "cpu")
     if options.only and results.get("hardware", here) != here:
         sys.exit(f"{path}: measured on {results['hardware']}, and this is {here}: use --results-dir, or run every part")
     for part in options.only:
         print(part, file=sys.stderr)
         results[part] = PARTS[part](options)
-        save_results(path, options.precision, results)
+        save_results(path, options.precision, results, "cpu")
     print(table([["work", "measured"], *rows(results)]))
 
 

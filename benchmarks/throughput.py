@@ -85,7 +85,9 @@ def _trainer(name: str, model: str, precision: str) -> Callable[[Sequence[Window
     job: list[Window] = []
     zeros = np.zeros(BATCHES_PER_ROUND * BATCH_SIZE, dtype=int)
     recipe = Recipe(mode="baseline", num_epochs=ROUNDS + 1, batch_size=BATCH_SIZE)
-    trainer = Trainer(our_learner(model, precision), {"all": Features(job.__getitem__, zeros, zeros, zeros)}, recipe)
+    trainer = Trainer(
+        our_learner(model, precision, "cpu"), {"all": Features(job.__getitem__, zeros, zeros, zeros)}, recipe
+    )
 
     def train(windows: Sequence[Window]) -> None:
         job[:] = windows
@@ -97,7 +99,7 @@ def _trainer(name: str, model: str, precision: str) -> Callable[[Sequence[Window
 
 def _answerer(name: str, model: str, precision: str) -> Callable[[Sequence[QAExample]], list[tuple[int, int]]]:
     if name == "ours":
-        learner = our_learner(model, precision)
+        learner = our_learner(model, precision, "cpu")
         task: Any = learner.task
         by_example: Any = partial(logits_by_example, learner)
     else:

@@ -1,3 +1,4 @@
+import json
 from types import SimpleNamespace
 
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import settings
 from benchmarks.controls import Control
 from robustqa.cli.main import main
 from robustqa.training.trainer import Trainer
-from tests.tiny import ROOT, SAMPLE, SOURCES, TARGETS, save_tiny_model
+from tests.tiny import ROOT, SAMPLE, SOURCES, TARGETS, orders, save_tiny_model
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
@@ -34,6 +35,19 @@ def real_data():
     folder = ROOT.parent / "shared" / "data"
     if not folder.is_dir():
         pytest.skip("the research data, which may not be redistributed, is not in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def domains(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("domains")
+    for seed, split in enumerate(("train", "val")):
+        (folder / f"fields_{split}").mkdir()
+        with (folder / f"fields_{split}" / "shop.jsonl").open("w") as file:
+            for at, row in enumerate(orders(24, seed)):
+                text = row.pop("text")
+                spans = [[text.index(v), text.index(v) + len(v), f"{name} {at % 2}"] for name, v in row.items() if v]
+                print(json.dumps({"domain": "ab"[at % 2], "text": text, "spans": spans}), file=file)
     return folder
 
 

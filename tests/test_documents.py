@@ -16,8 +16,7 @@ from robustqa import Documents, InputError, Span
 from robustqa.api.documents import Reading, ranked
 from robustqa.data.formats.documents import files_in, read_documents
 from robustqa.tasks.qa.searching import Index, Passage, passages_of
-from tests.test_fields import orders
-from tests.tiny import write_csv
+from tests.tiny import orders, write_csv
 
 
 @pytest.fixture(scope="module")

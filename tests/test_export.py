@@ -18,9 +18,8 @@ from robustqa.runtime.exported import Exported
 from robustqa.training.exporting.checking import check
 from robustqa.training.exporting.quantising import weight_in_bytes
 from tests.test_checkpoints import FORMAT_1, FORMAT_2, FORMAT_3
-from tests.test_fields import orders
 from tests.test_reader import ROWS
-from tests.tiny import labelled_texts, load, sample, save_tiny_model, write_csv
+from tests.tiny import labelled_texts, load, orders, sample, save_tiny_model, write_csv
 
 
 def test_a_plain_reader_runs_in_stock_transformers(cli, qa_model, tmp_path):

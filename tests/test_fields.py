@@ -30,19 +30,7 @@ from robustqa.tasks.fields.examples import FieldExample, Mark
 from robustqa.tasks.fields.spec import FIELDS, SHIPPED_MODEL
 from robustqa.tasks.fields.tags import Tags, chain_losses
 from robustqa.training.trainer import Trainer
-from tests.tiny import ROOT, byte_pairs, history, save_tiny_model, word_pieces, write_csv
-
-FILLER = ["the", "and", "with", "from", "was", "for"]
-
-
-def orders(count, seed=0, filler=4):
-    """Texts with a number and a capitalised name, which even a random encoder's head can find by their shape."""
-    rng, rows = random.Random(seed), []
-    for _ in range(count):
-        row = {"amount": str(rng.randrange(10, 99)), "place": rng.choice(["River Lake", "Bridge Pump", None])}
-        words = [[*rng.choices(FILLER, k=filler), value] for value in rng.sample(list(row.values()), 2)]
-        rows.append({"text": " ".join(filter(None, [*words[0], *words[1], "was"])), **row})
-    return rows
+from tests.tiny import FILLER, ROOT, byte_pairs, history, orders, save_tiny_model, word_pieces, write_csv
 
 
 def as_cells(found):
@@ -240,19 +228,6 @@ def test_a_filled_sheet_runs_no_formula(plain_model, tmp_path):
     assert openpyxl.load_workbook(tmp_path / "b.xlsx").active["A8"].data_type == "s"
     *_, before, last = (tmp_path / "b.csv").read_text().splitlines()
     assert before.endswith(",-5") and last.startswith("'=1+23") and last.endswith(",'@x")
-
-
-@pytest.fixture(scope="module")
-def domains(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("domains")
-    for seed, split in enumerate(("train", "val")):
-        (folder / f"fields_{split}").mkdir()
-        with (folder / f"fields_{split}" / "shop.jsonl").open("w") as file:
-            for at, row in enumerate(orders(24, seed)):
-                text = row.pop("text")
-                spans = [[text.index(v), text.index(v) + len(v), f"{name} {at % 2}"] for name, v in row.items() if v]
-                print(json.dumps({"domain": "ab"[at % 2], "text": text, "spans": spans}), file=file)
-    return folder
 
 
 @pytest.mark.parametrize("flags", [{}, {"head": "leopard", "inner_steps": 1, "adapt_layers": 1}])

@@ -18,8 +18,7 @@ from robustqa import Classifier, Extractor, Reader
 from robustqa.api.predictors import Loaded
 from robustqa.api.serving.app import build_app
 from robustqa.api.serving.batching import Batcher, Busy
-from tests.test_fields import orders
-from tests.tiny import labelled_texts
+from tests.tiny import labelled_texts, orders
 
 ASKED = {"question": "Where?", "context": "Lena sings in Ghent"}
 

@@ -112,6 +112,19 @@ def labelled_texts(per_class, seed=0, labels=tuple(TOPICS)):
     return texts, [labels[number] for number in classes]
 
 
+FILLER = ["the", "and", "with", "from", "was", "for"]
+
+
+def orders(count, seed=0, filler=4):
+    """Texts with a number and a capitalised name, which even a random encoder's head can find by their shape."""
+    rng, rows = random.Random(seed), []
+    for _ in range(count):
+        row = {"amount": str(rng.randrange(10, 99)), "place": rng.choice(["River Lake", "Bridge Pump", None])}
+        words = [[*rng.choices(FILLER, k=filler), value] for value in rng.sample(list(row.values()), 2)]
+        rows.append({"text": " ".join(filter(None, [*words[0], *words[1], "was"])), **row})
+    return rows
+
+
 def write_texts(path, texts, labels):
     path.parent.mkdir(parents=True, exist_ok=True)
     rows = [{"sentence1": text, "label": label} for text, label in zip(texts, labels, strict=True)]

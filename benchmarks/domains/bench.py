@@ -40,7 +40,7 @@ class Bench:
         assert isinstance(self._learner.task, QATask) and self._learner.origin
         self.task = copy.copy(self._learner.task)
         self.read: dict[QAExample, RowsAndLogits] = {}  # the start's outputs on training examples
-        self._folder = work_dir / digest(self._learner.origin.model_dump(), precision)
+        self._folder = work_dir / digest(model, self._learner.origin.model_dump(), precision)
         self._logits, self._weights = TensorFolder(self._folder / "logits"), TensorFolder(self._folder / "weights")
 
     def outputs(self, stages: Sequence[Stage], wanted: Examples) -> dict[str, list[RowsAndLogits]]:

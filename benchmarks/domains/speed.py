@@ -25,7 +25,7 @@ def main() -> None:
         name: {str(shots): in_fresh_process(measure, options, name, shots) for shots in SEEDS_BY_SHOTS}
         for name in options.domains
     }
-    save_results(options.results_dir / f"adapt_speed_{options.precision}.json", options.precision, results)
+    save_results(options.results_dir / f"adapt_speed_{options.precision}.json", options.precision, results, "cpu")
     print(results)
 
 

@@ -160,7 +160,7 @@ def main() -> None:
     for title, work in chain(*(_work(bench, part, task) for part in options.parts for task in options.tasks)):
         if title not in results:
             results[title] = {name: round(own, 2) if isinstance(own, float) else own for name, own in work().items()}
-            save_results(options.results, "fp32", results)
+            save_results(options.results, "fp32", results, "cpu")
         print(title, results[title], flush=True)
 
 
