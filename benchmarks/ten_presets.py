@@ -50,8 +50,9 @@ def methods_of(system: str, options: Namespace) -> dict[str, dict[str, Any]]:
         return {name: own | {"methods": [system], "reference_model": options.model}}
     run = str(options.save_dir / f"{name}-01")
     methods: dict[str, dict[str, Any]] = {}
-    if system != "control":
-        methods[name] = {"methods": ["ours"], "model": run, "train_layers": 0, "max_steps": 30 * (system != "ridge")}
+    for number, layers in enumerate(options.target_layers if system != "control" else ()):
+        steps = {"train_layers": layers, "max_steps": 0 if system == "ridge" and not layers else 30}
+        methods[f"{name}, {layers} layers" if number else name] = {"methods": ["ours"], "model": run, **steps}
     if system in ("control", "leopard", "zeta"):
         methods[f"{name}, frozen"] = {"methods": ["frozen"], "reference_model": run}
     return methods
@@ -95,6 +96,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.set_defaults(model=ENCODER)
     parser.add_argument("--systems", nargs="*", choices=SYSTEMS, default=SYSTEMS)
     parser.add_argument("--train-layers", type=int, default=2, help="of every system that trains, and at least 1")
+    parser.add_argument(
+        "--target-layers", nargs="+", type=int, default=[0], help="that a target task trains; a row each"
+    )
     parser.add_argument("--finetuned-lr", type=float, default=2e-4, help="the rate of that reference")
     parser.add_argument("--tasks", help="separated by commas (default: the paper's eleven)")
     parser.add_argument("--tune", action="store_true", help="score on the two tuning tasks, in a file of their own")

@@ -15,14 +15,14 @@ from robustqa.reports.intervals import gain_text, macro_mean_with_interval, mean
 from robustqa.reports.tables import table
 
 Line = dict[str, Any]
-Systems = Mapping[str, Sequence[Line]]  # the in-domain line first
+Systems = Mapping[str, Sequence[Line]]
 Groups = Mapping[str, Sequence[int]]  # each domain's questions' passages
 Runs = Mapping[str, Sequence[Mapping[str, Any]]]  # each domain's scores, one for each seed
 
 
 def report(systems: Systems, groups: Groups) -> str:
     tables = [_in_domain(systems)]
-    shots = sorted({line["shots"] for lines in systems.values() for line in lines[1:]})
+    shots = sorted({line["shots"] for lines in systems.values() for line in lines if "shots" in line})
     for count, when in product(shots, ("first", "last")):
         if all((runs := {name: _runs(lines, count, when) for name, lines in systems.items()}).values()):
             tables.append(_domains(f"k = {count}, {'step 0' if when == 'first' else 'tuned'}", runs, groups))
@@ -33,7 +33,7 @@ def report(systems: Systems, groups: Groups) -> str:
     return "\n\n".join(tables)
 
 
-def _runs(lines: Sequence[Line], shots: int, when: str) -> Runs:
+def _runs(lines: Sequence[Line], shots: int | None, when: str) -> Runs:
     found = [line[when] for line in lines if line.get("shots") == shots and when in line]
     return {name: [own[name] for own in found if name in own] for each in found for name in each}
 
@@ -49,21 +49,27 @@ def _means(runs: Runs) -> list[str]:
 
 
 def _gain(ours: Runs, theirs: Runs, groups: Groups) -> str:
+    """The interval leaves out the luck of the seeds, so each seed's gain follows it."""
+
     def f1(runs: Runs, name: str) -> np.ndarray:
         return np.mean([run["f1"] for run in runs[name]], 0)
 
     gains = [((f1(ours, name) - f1(theirs, name)).tolist(), own) for name, own in groups.items()]
-    return gain_text(*macro_mean_with_interval(gains))
+    by_seed = np.mean(
+        [[fmean(a["f1"]) - fmean(b["f1"]) for a, b in zip(ours[n], theirs[n], strict=True)] for n in groups], 0
+    )
+    each = f"; {', '.join(f'{gain:+.1f}' for gain in by_seed)}" if len(by_seed) > 1 else ""
+    return gain_text(*macro_mean_with_interval(gains)) + each
 
 
 def _in_domain(systems: Systems) -> str:
     rows = [["in-domain", "updates", "last loss", *DECODERS, "the inner step's change in query loss"]]
-    for name, (line, *_) in systems.items():
-        change = ""
-        if changes := [after - before for before, after in line.get("query_loss", [])]:
+    for name, lines in systems.items():
+        trained, change = [line for line in lines if "shots" not in line], ""
+        if changes := [after - before for line in trained for before, after in line.get("query_loss", [])]:
             change = gain_text(*mean_with_interval(changes, range(len(changes))), digits=3)
-        means = _means({dataset: [own] for dataset, own in line["last"].items()})
-        rows.append([name, str(line["updates"]), f"{fmean(line['loss'][-3:]):.2f}", *means, change])
+        loss = fmean(loss for line in trained for loss in line["loss"][-3:])
+        rows.append([name, str(trained[0]["updates"]), f"{loss:.2f}", *_means(_runs(trained, None, "last")), change])
     return table(rows)
 
 
@@ -79,11 +85,12 @@ def _domains(title: str, systems: Mapping[str, Runs], groups: Groups) -> str:
 def plot(systems: Systems, path: Path) -> None:
     figure = Figure(figsize=(9, 5.6), layout="constrained")
     panels = figure.subplots(2, 2, sharex=True)
-    curves = {name: line["curve"] for name, lines in systems.items() for line in lines if "curve" in line}
+    curves = {name: [line["curve"] for line in lines if "curve" in line] for name, lines in systems.items()}
     for axes, (decoder, metric) in zip(panels.flat, product(DECODERS, ("EM", "F1")), strict=True):
         axes.set_xscale("symlog", base=2, linthresh=1, linscale=0.5)
-        for name, curve in curves.items():
-            axes.plot([at["step"] for at in curve], [at[decoder][metric] for at in curve], marker=".", label=name)
+        for name, own in ((name, own) for name, own in curves.items() if own):
+            means = np.mean([[at[decoder][metric] for at in curve] for curve in own], 0)
+            axes.plot([at["step"] for at in own[0]], means, marker=".", label=name)
         axes.xaxis.set_major_formatter(ScalarFormatter())
         axes.set_title(f"{metric}, {decoder} decoder", fontsize=11)
         axes.spines[["top", "right"]].set_visible(False)

@@ -6,6 +6,7 @@ from typing import Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import PreTrainedModel
 
 from robustqa.encoder.batching import Row, pad, token_mask
@@ -16,6 +17,8 @@ EMBEDDINGS = -1
 _TOKENS_PER_PASS = {"cpu": 2304, "cuda": 16384}
 # A backward pass keeps each trained layer's activations. Tokens times those layers, for under 4 GB on a CPU.
 _KEPT_ACTIVATIONS = {"bf16": 6 * 2304, "fp32": 6 * 1536}
+# Not cuDNN's, which builds a plan for each new shape: nearly every batch has one.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Tap(nn.Module):
@@ -104,7 +107,7 @@ class Encoder(nn.Module):
     def forward(self, rows: Sequence[Row]) -> Tensor:
         """Returns [tokens, width], or twice as wide with `middle`: the rows' tokens end to end, without padding."""
         mask = token_mask(rows, self.hardware.device)
-        with self.hardware.autocast():
+        with self.hardware.autocast(), sdpa_kernel(_ATTENTION):
             hidden = last_hidden(self.backbone, self._padded_ids(rows) | {"attention_mask": mask.long()}, self.middle)
         return hidden[mask].to(self.backbone.dtype)  # some families end in bf16
 
