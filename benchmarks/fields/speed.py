@@ -19,7 +19,7 @@ def _loaded(rows: list[dict[str, str]]) -> dict[str, float]:
     results = {f"fit {n} rows, s": median(timed(extractor.fit, rows[:n])[0] for _ in range(3)) for n in (160, 16)}
     texts, learner = [row["text"] for row in rows], extractor._learner
     windows = extractor._task.rows_of([FieldExample("", text) for text in texts])
-    pairs = [(timed(learner.encode, windows)[0], timed(extractor.predict, texts)[0]) for _ in range(5)]
+    pairs = [(timed(learner.encode, windows)[0], timed(extractor.predict, texts)[0]) for _ in range(21)]
     results["filling, over the encoder's rate"] = median(alone / whole for alone, whole in pairs)
     results["rows filled a second"] = len(texts) / median(whole for _, whole in pairs)
     return {name: round(value, 2) for name, value in results.items()}

@@ -16,7 +16,7 @@ from robustqa.meta.features import Features
 from robustqa.meta.learner import Learner
 from robustqa.meta.task import RowsAndLogits
 
-_ROWS_SORTED_TOGETHER = 128
+_ROWS_SORTED_TOGETHER = 256
 _TIMED_TOGETHER = 4
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -56,11 +56,12 @@ def find_candidates(text: str, words: Ints, logits: Floats, fields: Sequence[str
     found: list[dict[str, Span]] = [{} for _ in fields]
     taken = bytearray(len(words))
     for chance, field, first, after in sorted(_likely_spans(logits), reverse=True):
-        if not any(taken[first:after]):
+        if taken.find(1, first, after) < 0:
             taken[first:after] = b"\1" * (after - first)
-            start, end = int(words[first, 0]), int(words[after - 1, 1])
-            best = found[field].get(key := value_key(text[start:end])) or Span(text[start:end], start, end, 0.0)
-            found[field][key] = Span(best.text, best.start, best.end, 1 - (1 - best.score) * (1 - chance))
+            start, end = words.item(first, 0), words.item(after - 1, 1)
+            if best := found[field].get(key := value_key(text[start:end])):
+                start, end, chance = best.start, best.end, 1 - (1 - best.score) * (1 - chance)
+            found[field][key] = Span(text[start:end], start, end, chance)
     return {name: sorted(own.values(), key=lambda span: -span.score) for name, own in zip(fields, found, strict=True)}
 
 
@@ -74,24 +75,26 @@ def _likely_spans(logits: Floats) -> Iterator[tuple[float, int, int, int]]:
     onward, from_before, reach = np.empty_like(weights), np.empty_like(weights), closes
     for at in range(len(weights) - 1, -1, -1):
         here = weights[at] * reach
-        onward[at] = here = here / here.sum()
-        from_before[at] = reach = follows @ here
+        onward[at] = here = here / weights[at].dot(reach)
+        from_before[at] = reach = follows.dot(here)
     chances = np.empty_like(weights)
-    chances[0] = here = opens * onward[0] / (opens @ onward[0])
+    chances[0] = here = opens * onward[0] / opens.dot(onward[0])
     for at in range(1, len(weights)):
-        chances[at] = here = (here / from_before[at]) @ follows * onward[at]
-    starts = chances[:, 1:].reshape(len(chances), -1, ROLES)[..., [FIRST, ALONE]]
+        chances[at] = here = (here / from_before[at]).dot(follows) * onward[at]
+    starts = chances[:, 1:].reshape(len(chances), -1, ROLES)[..., FIRST :: ALONE - FIRST]
     floors = np.maximum(_LEAST, _SHARE_OF_BEST * starts.max((0, 2)))
-    for first, field, alone in np.argwhere(starts > floors[:, None]).tolist():
-        chance, middle = float(starts[first, field, alone]), tag(field, MIDDLE)
+    # As Python's own numbers, which are several times faster one by one.
+    for first, field, alone in zip(*(own.tolist() for own in (starts > floors[:, None]).nonzero()), strict=True):
+        chance, floor = starts.item(first, field, alone), floors.item(field) / 2
         if alone:
             yield chance, field, first, first + 1
             continue
+        middle, closing = tag(field, MIDDLE), tag(field, LAST)
         for last in range(first + 1, len(weights)):
-            share = chance / from_before[last, middle]
-            if (whole := share * onward[last, tag(field, LAST)]) > floors[field] / 2:
-                yield float(whole), field, first, last + 1
-            if (chance := share * onward[last, middle]) < floors[field] / 2:
+            share = chance / from_before.item(last, middle)
+            if (whole := share * onward.item(last, closing)) > floor:
+                yield whole, field, first, last + 1
+            if (chance := share * onward.item(last, middle)) < floor:
                 break
 
 
@@ -104,13 +107,14 @@ def evidence(spans: Sequence[Span]) -> Iterator[tuple[float, float, float]]:
 
 
 def decide(candidates: Candidates, calibration: Calibration) -> Filled:
-    values, confidence = {}, {}
+    values: Candidates = {name: [] for name in candidates}
+    confidence = dict.fromkeys(candidates, 1.0)
     for name, spans in candidates.items():
         odds, share, constant = calibration.weights.get(name, UNCHANGED)
-        chances = [(1 + math.tanh((odds * one + share * two + constant) / 2)) / 2 for one, two, _ in evidence(spans)]
-        kept = (
-            replace(s, score=chance) for s, chance in zip(spans, chances, strict=True) if chance > calibration.threshold
-        )
-        values[name] = sorted(kept, key=lambda span: -span.score)
-        confidence[name] = math.prod(chance if chance > calibration.threshold else 1 - chance for chance in chances)
+        for span, (one, two, _) in zip(spans, evidence(spans), strict=True) if spans else ():
+            chance = (1 + math.tanh((odds * one + share * two + constant) / 2)) / 2
+            if kept := chance > calibration.threshold:
+                values[name].append(Span(span.text, span.start, span.end, chance))
+            confidence[name] *= chance if kept else 1 - chance
+        values[name].sort(key=lambda span: -span.score)
     return Filled(values, confidence)

@@ -39,17 +39,15 @@ class Windower:
         ids, offsets = encoding.ids, np.array(encoding.offsets).reshape(-1, 2)
         words = find_words(kinds := kinds_of(text))
         traits = word_traits(kinds, words)
-        pieces = np.stack(
-            [offsets[:, 1].searchsorted(words[:, 0], "right"), offsets[:, 0].searchsorted(words[:, 1])], 1
-        )
+        pieces = np.array([offsets[:, 1].searchsorted(words[:, 0], "right"), offsets[:, 0].searchsorted(words[:, 1])]).T
         margin = int(_MARGIN_SHARE * self._room)
         count = 1 if len(ids) <= self._room else -(-(len(ids) - 2 * margin) // (self._room - 2 * margin))
         # Windows are of one size, so that the last is no stub.
         step = -(-(len(ids) - 2 * margin) // count)
-        cuts = [0, *pieces[:, 0].searchsorted(margin + step * np.arange(1, count)), len(words)]
+        cuts = [0, *(pieces[:, 0].searchsorted(margin + step * at) for at in range(1, count)), len(words)]
         for number, own in enumerate(slice(*ends) for ends in pairwise(cuts)):
             if own.start < own.stop or not number:
                 tokens = ids[number * step : (number + 1) * step + 2 * margin]
                 inputs = np.array([*self._before, *tokens, *self._after], dtype=np.int32)
-                inside = (pieces[own] - number * step).clip(0, len(tokens)) + len(self._before)
-                yield WordWindow(inputs, np.zeros_like(inputs), inside, words[own], traits[own])
+                inside = np.minimum(np.maximum(pieces[own] - number * step, 0), len(tokens)) + len(self._before)
+                yield WordWindow(inputs, 0 * inputs, inside, words[own], traits[own])

@@ -45,7 +45,7 @@ def word_traits(kinds: str, words: NDArray[np.int64]) -> NDArray[np.float32]:
     own = np.zeros((len(words) + 2, _OWN_TRAITS), np.float32)
     own[1:-1, :4] = first[:, None] == np.frombuffer(b"Aa0.", np.uint8)
     own[1:-1, 4] = (last == ord("A")) & (ends - starts > 1)
-    own[1:-1, 5:] = np.stack([before <= ord(" "), before == ord("\n")], 1)
+    own[1:-1, 5], own[1:-1, 6] = before <= ord(" "), before == ord("\n")
     early = np.exp(-np.arange(len(words))[:, None] / _FIRST_WORDS)
     return np.concatenate([own[:-2], own[1:-1], own[2:], early], 1, dtype=np.float32)
 
@@ -53,4 +53,6 @@ def word_traits(kinds: str, words: NDArray[np.int64]) -> NDArray[np.float32]:
 def value_key(value: str) -> str:
     """Two values are the same if they differ only in case, spaces and punctuation."""
     folded = unicodedata.normalize("NFKC", value).casefold()
+    if (squeezed := folded.replace(" ", "")).isalnum():  # most values, at a fraction of the cost
+        return squeezed
     return "".join(each for each in folded if unicodedata.category(each)[0] in "LMN") or folded.strip()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ class WordRow(WordWindow):
 def tagged(example: FieldExample, windows: Sequence[WordWindow], fields: Sequence[str]) -> list[WordRow]:
     """The example's windows, tagged by the places of the names in `fields`."""
     tags = tags_of(example, np.concatenate([own.words for own in windows]), fields)
-    parts = np.split(tags, np.cumsum([len(own.words) for own in windows[:-1]]))
+    parts = (tags[slice(*ends)] for ends in pairwise([0, *accumulate(len(own.words) for own in windows)]))
     return [WordRow(**vars(own), tags=part, example=example) for own, part in zip(windows, parts, strict=True)]
 
 
