@@ -18,6 +18,9 @@ def ship(run: Path, output: Path, share: float) -> None:
     manifest["heads"] = []
     if manifest["task"] == "fields":
         manifest["options"]["domains"], kept = {}, ("encoder.", "head.", "step_sizes.")
+    elif manifest["task"] == "qa":
+        del manifest["options"]["max_answer_tokens"]  # that of the training data
+        kept = ("encoder.", "head.", "step_sizes.")
     else:  # the solver chooses its own penalty and temperature
         manifest["options"]["labels"], manifest["generator"], kept = [], None, ("encoder.",)  # type: ignore[assignment]
     write_json(output / "config.json", config)

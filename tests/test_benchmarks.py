@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from statistics import fmean
 
 import pytest
 import torch
@@ -16,13 +17,14 @@ from benchmarks.four_systems.__main__ import main as four_systems
 from benchmarks.four_systems.control import FromAverageHead
 from benchmarks.harness import examples_in, our_learner
 from benchmarks.labels.data import read as read_labels
+from benchmarks.shipping import ship
 from robustqa import Reader
 from robustqa.api.jobs.finetune import FinetuneSettings
 from robustqa.api.recipes import resolve
 from robustqa.reports.intervals import macro_mean_with_interval
 from robustqa.tasks.qa.metrics import f1
 from robustqa.training.runs.folder import RunFolder
-from tests.tiny import SAMPLE, history
+from tests.tiny import SAMPLE, history, load
 
 
 @pytest.fixture(scope="module")
@@ -123,6 +125,29 @@ def test_the_four_systems_train_as_the_commands_do(cli, data_dir, qa_model, tmp_
     expected = {line["step"]: line["val/F1"] for line in history(tmp_path / "run-02") if "val/F1" in line}
     assert len(set(expected.values())) > 1
     assert {at["step"]: at["starter"]["F1"] for at in curve} == pytest.approx(expected, abs=0.02)
+
+
+def test_each_seed_trains_anew_and_shows_its_own_gain(data_dir, qa_model, tmp_path, capsys):
+    flags = ["--data-dir", data_dir, "--precision", "fp32", "--model", qa_model, "--results-dir", tmp_path]
+    flags += ["--work-dir", tmp_path, "--budget", "large", "--seeds", 1, 2, "--systems", "baseline", "single"]
+    flags += ["--train", '{"max_steps": 2, "lr": 0.01}', "--finetune", '{"max_steps": 0}']
+    four_systems([*map(str, flags), "--families", "robustqa", "--shots", "4"])
+    lines = [json.loads(line) for line in (tmp_path / "four_systems.jsonl").read_text().splitlines()]
+    assert {(line["train"]["train_layers"], line["train"]["lr"]) for line in lines} == {(6, 0.01)}
+    assert len({str(line["loss"]) for line in lines if "loss" in line}) == 4
+    f1s = [[fmean(own["f1"]) for own in line["last"].values()] for line in lines if "shots" in line]
+    gains = [fmean(single) - fmean(baseline) for baseline, single in zip(f1s[:2], f1s[2:], strict=True)]
+    assert "); {:+.1f}, {:+.1f}".format(*gains) in capsys.readouterr().out
+
+
+def test_a_shipped_reader_keeps_its_head_and_a_share_of_its_change(run, qa_model, tmp_path):
+    trained = run("train", "--mode", "baseline", "--rank", 2, "--lr", 0.01, "--only-changes", "--keep", "last")
+    ship(trained, tmp_path / "half", 0.5)
+    start, half, whole = (load(model).state_dict() for model in (qa_model, tmp_path / "half", trained))
+    name = "encoder.backbone.transformer.layer.0.ffn.lin1.weight"
+    assert not torch.allclose(start[name], whole[name], atol=1e-3)
+    torch.testing.assert_close(half[name], (start[name] + whole[name]) / 2)
+    assert torch.equal(half["head.linear.weight"], whole["head.linear.weight"])
 
 
 def test_multis_control_sees_its_windows_and_starts_from_trained_heads(

@@ -109,7 +109,7 @@ def test_a_reader_adapts_as_on_the_cpu(reader, tmp_path, recipe):
 
 
 @pytest.mark.parametrize("several", [False, True])
-@pytest.mark.parametrize("recipe", [{"solver": "ridge"}, {"solver": "steps"}, {"mode": "single", "max_steps": 3}])
+@pytest.mark.parametrize("recipe", [{"solver": "ridge"}, {"solver": "steps"}, {"head": "leopard", "max_steps": 3}])
 def test_a_classifier_fits_as_on_the_cpu(encoder, tmp_path, recipe, several):
     texts, labels = labelled_texts(6)
     labels = [[label, "odd"][: 1 + at % 2] for at, label in enumerate(labels)] if several else labels

@@ -87,6 +87,10 @@ def test_the_control_reads_leopards_texts_and_a_finished_row_needs_no_checkpoint
     names = {fit.method for fit in Results(tmp_path / "ten_presets.jsonl").fits}
     assert names - found.keys() == {"leopard_slow", "leopard_slow, frozen"}
     assert json.loads((tmp_path / "save/leopard_slow-01/settings.json").read_text())["settings"]["lr"] == 1e-9
+    main([*flags, str(tmp_path / "save"), "--systems", "leopard", "--target-layers", "0", "1"])
+    lines = map(json.loads, (tmp_path / "ten_presets.jsonl").read_text().splitlines())
+    trained = {line["method"]: line["settings"].get("train_layers") for line in lines if "settings" in line}
+    assert (trained["leopard"], trained["leopard, 1 layers"]) == (0, 1)
     main([*flags, str(tmp_path / "save"), "--systems", "finetuned", "--variant", "slow", "--finetuned-lr", "1e-9"])
     lines = map(json.loads, (tmp_path / "ten_presets.jsonl").read_text().splitlines())
     assert [line["settings"]["lr"] for line in lines if line["method"] == "finetuned_slow" and "settings" in line] == [
