@@ -4,7 +4,6 @@ import csv
 from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
-from statistics import median
 from typing import Any
 
 import torch
@@ -17,14 +16,12 @@ from robustqa.tasks.qa.spec import IN_DOMAIN, OUT_OF_DOMAIN
 from robustqa.training.settings import Recipe
 from robustqa.training.trainer import Trainer
 
-_TIMES = 3
-
 
 def measured(load: Callable[[], Any], job: str, *arguments: Any) -> dict[str, float]:
-    """The median, after a first run that is not timed. Every job waits for its results, so none is still queued."""
+    """The second of two runs. Every job waits for its results, so none is still queued."""
     torch.cuda.reset_peak_memory_stats()
-    _, *seconds = (timed(getattr(load(), job), *arguments)[0] for _ in range(1 + _TIMES))
-    return {"seconds": round(median(seconds), 3), "gpu_gb": round(torch.cuda.max_memory_allocated() / 1e9, 1)}
+    _, seconds = (timed(getattr(load(), job), *arguments)[0] for _ in range(2))
+    return {"seconds": round(seconds, 3), "gpu_gb": round(torch.cuda.max_memory_allocated() / 1e9, 1)}
 
 
 def reading(options: Namespace) -> dict[str, Any]:

@@ -72,8 +72,6 @@ def command(data_dir, qa_model, monkeypatch):
     """The systems' own recipes are made small, and the teacher always answers Ann."""
     for name, own in SYSTEMS.items():
         train = own.train | SMALL
-        if "new_head" in train:
-            train["new_head"] = train["new_head"] | {"max_steps": 2}
         monkeypatch.setitem(
             SYSTEMS, name, own._replace(model=str(qa_model), train=train, finetune=own.finetune | SMALL)
         )
@@ -97,8 +95,8 @@ def test_a_submission_has_every_test_id_and_scores_need_no_checkpoint(system, co
     with (data_dir / SYSTEMS[system].file).open() as file:
         expected = examples_in(data_dir / "qa" / "oodomain_test", OUT_OF_DOMAIN)
         assert {row["Id"] for row in csv.DictReader(file)} == {each.id for each in expected}
-    plain, whole, gated = (False, True), (True, False), (True, True)
-    assert heads_in(save_dir) == {"best": [plain, plain], "leopard": [whole, whole, gated]}[system]
+    plain, whole = (False, True), (True, False)
+    assert heads_in(save_dir) == {"best": [plain, plain], "leopard": [whole, whole]}[system]
     shutil.rmtree(save_dir)
     command(system)
     assert capsys.readouterr().out.splitlines() == table and len(table) == 4
@@ -107,7 +105,7 @@ def test_a_submission_has_every_test_id_and_scores_need_no_checkpoint(system, co
 
 def test_a_variant_is_named_by_its_changes_and_leaves_the_submission_alone(command, data_dir, capsys):
     (submitted := data_dir / SYSTEMS["leopard"].file).write_text("the submission")
-    command("leopard", "--submit", "--train", '{"new_head": null}', "--finetune", '{"lr": 0.001}')
-    assert "| new_head None, then lr 0.001 " in capsys.readouterr().out
+    command("leopard", "--submit", "--train", '{"gated": true, "new_head": {"mix": 1}}', "--finetune", '{"lr": 0.001}')
+    assert "| gated True, new_head {'mix': 1}, then lr 0.001 " in capsys.readouterr().out
     assert submitted.read_text() == "the submission" and len(list(data_dir.glob("test_submission*.csv"))) == 2
-    assert heads_in(data_dir / "save") == [(True, True)] * 2
+    assert heads_in(data_dir / "save") == [(True, False), (True, False), (True, True)]

@@ -37,16 +37,14 @@ class System(NamedTuple):
     file: str
 
 
-_EPISODES = {"mode": "multi", "mlp_init": "prototype", "excerpt": 128, "mentions": "all", "batch_size": 12}
-_EPISODES |= {"inner_steps": 2, "adapt_layers": 0, "tasks_per_update": 1, "support_weight": 1}
-_ENCODER = {"gated": True, "train_datasets": f"{RELATIONS},{TAUGHT}", "max_steps": 250, "train_layers": 6}
-_ENCODER |= {"lr": 3e-5, "head_lr": 1e-3, "mix": 0.5}
-_GENERATOR = {"train_datasets": f"{IN_DOMAIN},{RELATIONS},{TAUGHT}", "max_steps": 150, "train_layers": 0}
-_GENERATOR |= {"inner_steps": 1, "head_lr": 3e-4, "mix": 1}
+_EPISODES = {"mode": "multi", "mlp_init": "prototype", "excerpt": 0, "mentions": "all", "batch_size": 16}
+_EPISODES |= {"inner_steps": 1, "adapt_layers": 0, "tasks_per_update": 1, "support_weight": 1}
+_EPISODES |= {"train_datasets": f"{IN_DOMAIN},{RELATIONS},{TAUGHT}", "max_steps": 1200, "train_layers": 6}
+_EPISODES |= {"lr": 3e-5, "head_lr": 3e-4, "mix": 1, "gated": False, "new_head": None}
 SYSTEMS = {
     "leopard": System(
         SQUAD_MODEL,
-        _EPISODES | _ENCODER | {"new_head": _GENERATOR},
+        _EPISODES,
         {"mode": "multi", "head_lr": 1e-4, "head_examples": 128},
         "test_submission_leopard.csv",
     ),
