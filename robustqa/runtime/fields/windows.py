@@ -44,7 +44,7 @@ class Windower:
         count = 1 if len(ids) <= self._room else -(-(len(ids) - 2 * margin) // (self._room - 2 * margin))
         # Windows are of one size, so that the last is no stub.
         step = -(-(len(ids) - 2 * margin) // count)
-        cuts = [0, *(pieces[:, 0].searchsorted(margin + step * at) for at in range(1, count)), len(words)]
+        cuts = [0, *(int(pieces[:, 0].searchsorted(margin + step * at)) for at in range(1, count)), len(words)]
         for number, own in enumerate(slice(*ends) for ends in pairwise(cuts)):
             if own.start < own.stop or not number:
                 tokens = ids[number * step : (number + 1) * step + 2 * margin]
