@@ -26,11 +26,12 @@ from robustqa.tasks.qa.task import QATask
 from robustqa.training.checkpoint import load_learner
 
 
-def argument_parser(description: str | None) -> argparse.ArgumentParser:
+def argument_parser(description: str | None, device: str = "auto") -> argparse.ArgumentParser:
+    """The default precision is the one that suits `device`."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data-dir", type=Path, default=Path("datasets"))
     parser.add_argument("--model", default=SQUAD_MODEL)
-    parser.add_argument("--precision", choices=["bf16", "fp32"], default=Hardware.choose().precision)
+    parser.add_argument("--precision", choices=["bf16", "fp32"], default=Hardware.choose(device).precision)
     parser.add_argument("--results-dir", type=Path, default=Path(__file__).parent / "results")
     return parser
 

@@ -24,7 +24,7 @@ COMMANDS = {
 
 
 def main() -> None:
-    parser = argument_parser(__doc__)
+    parser = argument_parser(__doc__, "cpu")
     parser.add_argument("revisions", nargs="+", help="the first is the reference")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()

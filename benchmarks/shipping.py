@@ -15,16 +15,15 @@ def ship(run: Path, output: Path, share: float) -> None:
     shutil.copytree(source, output, dirs_exist_ok=True)
     config = read_json(source / "config.json", dict)
     manifest, weights = config["robustqa"], load_file(source / OWN_WEIGHTS)
-    manifest["heads"] = []
+    manifest["heads"], kept = [], ["encoder.", "head.", "step_sizes."]
     if manifest["task"] == "fields":
-        manifest["options"]["domains"], kept = {}, ("encoder.", "head.", "step_sizes.")
+        manifest["options"]["domains"] = {}
     elif manifest["task"] == "qa":
         del manifest["options"]["max_answer_tokens"]  # that of the training data
-        kept = ("encoder.", "head.", "step_sizes.")
     else:  # the solver chooses its own penalty and temperature
-        manifest["options"]["labels"], manifest["generator"], kept = [], None, ("encoder.",)  # type: ignore[assignment]
+        manifest["options"]["labels"], manifest["generator"], kept = [], None, ["encoder."]
     write_json(output / "config.json", config)
-    weights = {name: own for name, own in weights.items() if name.startswith(kept)}
+    weights = {name: own for name, own in weights.items() if name.startswith(tuple(kept))}
     weights |= {name: share * own for name, own in weights.items() if name.endswith(".up")}
     save_file(weights, output / OWN_WEIGHTS)
 

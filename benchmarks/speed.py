@@ -23,7 +23,7 @@ PARTS = {
 
 
 def main() -> None:
-    parser = argument_parser(__doc__)
+    parser = argument_parser(__doc__, "cpu")
     parser.add_argument("--only", nargs="*", choices=PARTS, default=list(PARTS), help="keep the other parts' results")
     options = parser.parse_args()
     path = options.results_dir / f"speed_{options.precision}.json"

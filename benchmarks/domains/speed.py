@@ -17,7 +17,7 @@ def measure(options: Namespace, name: str, shots: int) -> dict[str, float]:
 
 
 def main() -> None:
-    parser = argument_parser(__doc__)
+    parser = argument_parser(__doc__, "cpu")
     parser.set_defaults(model=STRONG_READER)
     parser.add_argument("--domains", nargs="+", choices=EXTRA + ROBUSTQA, default=["hotpotqa", "duorc"])
     options = parser.parse_args()

@@ -50,14 +50,10 @@ def _means(runs: Runs) -> list[str]:
 
 def _gain(ours: Runs, theirs: Runs, groups: Groups) -> str:
     """The interval leaves out the luck of the seeds, so each seed's gain follows it."""
-
-    def f1(runs: Runs, name: str) -> np.ndarray:
-        return np.mean([run["f1"] for run in runs[name]], 0)
-
-    gains = [((f1(ours, name) - f1(theirs, name)).tolist(), own) for name, own in groups.items()]
-    by_seed = np.mean(
-        [[fmean(a["f1"]) - fmean(b["f1"]) for a, b in zip(ours[n], theirs[n], strict=True)] for n in groups], 0
-    )
+    # For each domain, [seeds, questions].
+    leads = [np.array([np.subtract(a["f1"], b["f1"]) for a, b in zip(ours[n], theirs[n], strict=True)]) for n in groups]
+    gains = [(lead.mean(0).tolist(), own) for lead, own in zip(leads, groups.values(), strict=True)]
+    by_seed = np.mean([lead.mean(1) for lead in leads], 0)
     each = f"; {', '.join(f'{gain:+.1f}' for gain in by_seed)}" if len(by_seed) > 1 else ""
     return gain_text(*macro_mean_with_interval(gains)) + each
 
