@@ -68,33 +68,12 @@ def test_no_fold_is_scored_at_a_share_that_it_chose(qa_model, monkeypatch):
     assert trial.after == wrong * 2
 
 
-def adapted(model, rows, **flags):
-    return Reader.from_pretrained(model).adapt(rows, lr=0.01, max_steps=2, batch_size=4, **flags)
-
-
-@pytest.fixture
-def helps(monkeypatch):
-    monkeypatch.setattr(holdout, "best_share", lambda credits: 0.3 if len(credits) > 1 else next(iter(credits)))
+def test_the_saved_model_has_the_share_that_the_check_chose(qa_model, monkeypatch):
+    monkeypatch.setattr(holdout, "best_share", lambda credits: 0.3)
     monkeypatch.setattr("robustqa.reports.verdict.Verdict.keeps_start", False)
-
-
-def test_the_saved_model_has_the_chosen_share_of_the_mean_of_all_four_fits(qa_model, helps):
-    checked = adapted(qa_model, ROWS, check=True)
+    checked = Reader.from_pretrained(qa_model).adapt(ROWS, check=True, lr=0.01, max_steps=2)
     assert "keeps 30% of" in str(checked.verdict)
-    folds = holdout.deal_folds(sample(), holdout.FOLDS, checked.recipe["seed"])
-    parts = [[row for row, each in zip(ROWS, sample(), strict=True) if each.group not in fold] for fold in folds]
-    fits = torch.stack([weights(adapted(qa_model, rows, mix=0.3)._learner) for rows in (*parts, ROWS)])
-    assert len(fits) == 4 and (fits.mean(0) - fits[-1]).abs().max() > 0.001
-    torch.testing.assert_close(weights(checked._learner), fits.mean(0))
-
-
-@pytest.mark.parametrize("flags", [{"mix": 1}, {"rank": 2}, {"mode": "single"}, {"time_budget": 1e6}, {"folds": 1}])
-def test_other_recipes_save_the_last_fit_alone(qa_model, helps, monkeypatch, flags):
-    if flags == {"folds": 1}:
-        flags = {}
-        monkeypatch.setattr(holdout, "CROSS_VALIDATE_BELOW", 2)
-    checked = adapted(qa_model, ROWS, check=True, **flags)
-    told = adapted(qa_model, ROWS, **{"mix": checked.verdict.trial.mix or checked.recipe["mix"]} | flags)
+    told = Reader.from_pretrained(qa_model).adapt(ROWS, mix=0.3, lr=0.01, max_steps=2)
     assert torch.equal(weights(checked._learner), weights(told._learner))
 
 

@@ -19,7 +19,6 @@ from robustqa.meta.task import RowsAndLogits
 from robustqa.reports.verdict import Verdict
 from robustqa.tasks.qa.examples import QAExample
 from robustqa.tasks.qa.task import QATask
-from robustqa.training.adapting.average import Average
 from robustqa.training.adapting.fitting import fit, restored_after
 from robustqa.training.adapting.holdout import try_adapting
 from robustqa.training.settings import Recipe
@@ -44,15 +43,9 @@ class Bench:
         self._folder = work_dir / digest(model, self._learner.origin.model_dump(), precision)
         self._logits, self._weights = TensorFolder(self._folder / "logits"), TensorFolder(self._folder / "weights")
 
-    def outputs(
-        self, stages: Sequence[Stage], wanted: Examples, average: Average | None = None
-    ) -> dict[str, list[RowsAndLogits]]:
-        """For each wanted list of examples, after the stages of training, which must all train the same layers.
-
-        `average` holds the fits of a check of the only stage.
-        """
-        training = _describe(stages) + (["averaged"] if average and average.fits else [])
-        keys = {name: json.dumps([training, _texts(each)]).encode() for name, each in wanted.items()}
+    def outputs(self, stages: Sequence[Stage], wanted: Examples) -> dict[str, list[RowsAndLogits]]:
+        """For each wanted list of examples, after the stages of training, which must all train the same layers."""
+        keys = {name: json.dumps([_describe(stages), _texts(each)]).encode() for name, each in wanted.items()}
         if missing := [name for name, key in keys.items() if key not in self._logits]:
             learner, encoder = self._learner, self._learner.encoder
             layers = stages[0][0].train_layers if stages else 0
@@ -60,13 +53,13 @@ class Bench:
             if isinstance(encoder, PackedEncoder):
                 encoder.keep_frozen_outputs_in(TensorFolder(self._folder / f"frozen_{encoder.frozen_layers}"))
             with restored_after(learner, layers):
-                self._train(stages, average)
+                self._train(stages)
                 for name in missing:
                     outputs = logits_by_example(learner, learner.task.features(wanted[name]))
                     self._logits[keys[name]] = torch.cat([window for _, logits in outputs for window in logits])
         return {name: self._by_example(examples, self._logits[keys[name]]) for name, examples in wanted.items()}
 
-    def _train(self, stages: Sequence[Stage], average: Average | None) -> None:
+    def _train(self, stages: Sequence[Stage]) -> None:
         """The weights after each stage but the last are kept, since many runs share them."""
         trained = [weight for weight in self._learner.parameters() if weight.requires_grad]
         for count, (recipe, examples) in enumerate(stages, 1):
@@ -80,8 +73,7 @@ class Bench:
                 if isinstance(recipe, RidgeRecipe):
                     equip_head(self._learner, recipe)
                     self._learner.get_parameter("head.log_penalty").detach().fill_(math.log(recipe.penalty))
-                start = self._start(examples) if count == 1 else None
-                fit(self._learner, "training", examples, recipe, start=start, average=average)
+                fit(self._learner, "training", examples, recipe, start=self._start(examples) if count == 1 else None)
                 if count < len(stages):
                     self._weights[key] = parameters_to_vector(trained).detach()
 
@@ -95,11 +87,11 @@ class Bench:
         start.add(known, [self.read[each] for each in known])
         return start
 
-    def checked_mix(self, recipe: AdaptSettings, examples: Sequence[QAExample], average: Average | None) -> float:
+    def checked_mix(self, recipe: AdaptSettings, examples: Sequence[QAExample]) -> float:
         """The share of training's change that the held-out check keeps, or 0."""
         with restored_after(learner := self._learner, recipe.train_layers):
             self._take_options(recipe, fits_style=True)
-            trial = try_adapting(learner, "training", examples, recipe, start=self._start(examples), average=average)
+            trial = try_adapting(learner, "training", examples, recipe, start=self._start(examples))
         assert trial and trial.mix
         return 0 if Verdict.of(learner.task, "training", trial).keeps_start else trial.mix
 

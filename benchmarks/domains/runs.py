@@ -18,7 +18,6 @@ from robustqa.tasks.qa.spec import ALL_LAYERS
 from robustqa.tasks.qa.style import StylePrior
 from robustqa.tasks.qa.task import QATask
 from robustqa.tasks.spec import TOP_TWO_LAYERS
-from robustqa.training.adapting.average import Average
 from robustqa.training.adapting.holdout import FOLDS, deal_folds, split
 from robustqa.training.settings import Recipe
 
@@ -47,15 +46,13 @@ class Runner:
             tried = [RidgeRecipe(**flags, penalty=penalty) for penalty in system.penalties]
             best = max(tried, key=partial(held_out_f1, bench, examples), default=Recipe(**flags))
             stages.append((best, examples))
-        average = Average() if system.averaged else None
         if system.product is not None:
             examples = [example.with_every_mention() for example in domain.shots(shots, seed)]
             flags = system.product | {"task": "qa", "seed": seed}
             recipe = resolve(AdaptSettings, flags, bench.task.options_for(examples), len(examples))
-            mix = bench.checked_mix(recipe, examples, average) if recipe.check else recipe.mix
+            mix = bench.checked_mix(recipe, examples) if recipe.check else recipe.mix
             stages, style = ([(recipe.model_copy(update={"mix": mix}), examples)], style) if mix else ([], None)
-        outputs = bench.outputs(stages, {half: domain.halves[half] for half in halves}, average if stages else None)
-        task = copy.copy(bench.task)
+        outputs, task = bench.outputs(stages, {half: domain.halves[half] for half in halves}), copy.copy(bench.task)
         task.style = style
         return {half: _credits(task, domain.halves[half], outputs[half]) for half in halves}
 

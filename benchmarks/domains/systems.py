@@ -25,8 +25,6 @@ class System(Settings):
 
     product: dict[str, Any] | None = None
     """In place of `finetune` and `mentions`: flags of `robustqa finetune FILE`, whose defaults depend on the data."""
-    averaged: bool = False
-    """The fits of the product's check are averaged into the last one, as the product does."""
 
     @property
     def identity(self) -> str:
@@ -54,8 +52,7 @@ SYSTEMS = {
     "hand-set-prior": System(finetune=ALL_LAYERS, mentions="all", style="hand-set"),
     "whole-windows": System(finetune=ALL_LAYERS, mentions="all", style="meta-learned"),
     "recommended": System(product={"check": False}, style="meta-learned"),
-    "checked": System(product={"check": True}, style="meta-learned", averaged=True),
-    "checked-one-fit": System(product={"check": True}, style="meta-learned"),
+    "checked": System(product={"check": True}, style="meta-learned"),
     "ridge": System(
         finetune={"mode": "single", "head": "ridge", "train_layers": 0, "max_steps": 0, "head_examples": None},
         penalties=(1e4, 300, 10, 0.3),

@@ -18,7 +18,6 @@ from robustqa.meta.learner import Learner
 from robustqa.reports.fields import FieldsVerdict
 from robustqa.reports.verdict import Verdict
 from robustqa.tasks.fields.spec import FIELDS
-from robustqa.training.adapting.average import Average
 from robustqa.training.adapting.fitting import fit
 from robustqa.training.adapting.holdout import try_adapting
 from robustqa.training.checkpoint import save_learner
@@ -57,16 +56,18 @@ def adapt(
     if settings.classes or classes:
         raise InputError("--classes: only for --solver ridge, with no gradient steps")
     deadline, calibrates = started + (settings.time_budget or math.inf), learner.task.needs_calibration(examples)
-    shared: dict[str, Any] = {"deadline": deadline, "start": StartingOutputs(), "average": Average()}
+    start = StartingOutputs()
     try:
-        trial = try_adapting(learner, name, examples, settings, **shared) if settings.check or calibrates else None
+        trial = (
+            try_adapting(learner, name, examples, settings, deadline, start) if settings.check or calibrates else None
+        )
         # A trial that the time budget gave no step says nothing of adapting.
         tried = trial and settings.check and (any(trial.steps) or settings.max_steps == 0)
         kind = FieldsVerdict if learner.task.name == FIELDS.name else Verdict
         verdict = kind.of(learner.task, name, trial) if trial and tried else None
         keeps_start = bool(verdict and verdict.keeps_start)
         settings = settings.model_copy(update={"mix": trial.mix}) if trial and trial.mix else settings
-        steps = 0 if keeps_start else fit(learner, name, examples, settings, **shared, **watch)
+        steps = 0 if keeps_start else fit(learner, name, examples, settings, deadline, start=start, **watch)
         if trial and learner.task.needs_calibration(trial.examples):
             learner.task.calibrate(trial.examples, trial.before_outputs if keeps_start else trial.after_outputs)
     finally:

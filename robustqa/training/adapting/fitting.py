@@ -20,7 +20,6 @@ from robustqa.meta.features import NO_CLASS, Features, divide, pool
 from robustqa.meta.inference import StartingOutputs
 from robustqa.meta.learner import Learner
 from robustqa.meta.task import MOST_TRIED, RowsAndLogits
-from robustqa.training.adapting.average import Average
 from robustqa.training.settings import Recipe
 from robustqa.training.trainer import Trainer, head_support
 
@@ -69,16 +68,13 @@ def fitted(
     deadline: float = math.inf,
     after_step: Callable[[Trainer, float], None] = lambda trainer, loss: None,
     start: StartingOutputs | None = None,
-    average: Average | None = None,
 ) -> Iterator[Trainer]:
-    """Gives the trainer after its last step, its weights averaged with those of any earlier fits in `average`."""
+    """Gives the trainer after its last step."""
     with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
         trainer = start_training(learner, {name: examples}, recipe, deadline=deadline, start=start)
         try:
             for loss in trainer.steps(deadline):
                 after_step(trainer, loss)
-            if average:
-                average.join(trainer)
             yield trainer
         finally:
             trainer.refresh_heads()

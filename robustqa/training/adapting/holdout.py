@@ -14,7 +14,6 @@ from robustqa.meta.inference import StartingOutputs, outputs_within
 from robustqa.meta.learner import Learner
 from robustqa.meta.task import Prediction, RowsAndLogits, Task
 from robustqa.training.adapting.amount import best_share, shares_to_try
-from robustqa.training.adapting.average import Average
 from robustqa.training.adapting.fitting import fitted, restored_after
 from robustqa.training.evaluation import cross_fitted
 from robustqa.training.settings import Recipe
@@ -48,9 +47,8 @@ def try_adapting(
     recipe: Recipe,
     deadline: float = math.inf,
     start: StartingOutputs | None = None,
-    average: Average | None = None,
 ) -> Trial | None:
-    """Leaves the learner as it was. None if nothing can be held out. Cross-validation adds its fits to `average`."""
+    """Leaves the learner as it was. None if nothing can be held out."""
     count = FOLDS if len(examples) < CROSS_VALIDATE_BELOW else max(5, len(examples) // MOST_HELD_OUT)
     folds = deal_folds(examples, count, recipe.seed)[: FOLDS if count == FOLDS else 1]
     if not folds:
@@ -79,8 +77,6 @@ def try_adapting(
                     trainer.keep(share)
                     trainer.refresh_heads()
                     found += (outputs := outputs_within(learner, held_out, allowance if guess else math.inf))
-                if average and chooses and count == FOLDS:
-                    average.add(trainer)
             tasks.append((learner.task, slice(first, first + len(outputs))))
         trial.examples += held_out[: len(outputs)]
         if guess:
