@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import weakref
 
 import pytest
 import torch
@@ -9,7 +10,7 @@ import torch
 import robustqa
 from robustqa import Reader
 from robustqa.runtime.spans import Span
-from robustqa.training.adapting import holdout
+from robustqa.training.adapting import fitting, holdout
 from robustqa.training.adapting.amount import best_share
 from robustqa.training.adapting.fitting import fit, fitted
 from robustqa.training.runs.folder import RunFolder
@@ -75,6 +76,20 @@ def test_the_saved_model_has_the_share_that_the_check_chose(qa_model, monkeypatc
     assert "keeps 30% of" in str(checked.verdict)
     told = Reader.from_pretrained(qa_model).adapt(ROWS, mix=0.3, lr=0.01, max_steps=2)
     assert torch.equal(weights(checked._learner), weights(told._learner))
+
+
+def test_a_fold_lets_go_of_its_optimiser_before_the_next_fit(qa_model, monkeypatch):
+    optimizers, alive, start_training = weakref.WeakSet(), [], fitting.start_training
+
+    def counted(*arguments, **named):
+        alive.append(len(optimizers))
+        optimizers.add((trainer := start_training(*arguments, **named)).optimizer)
+        return trainer
+
+    monkeypatch.setattr(fitting, "start_training", counted)
+    monkeypatch.setattr("robustqa.reports.verdict.Verdict.keeps_start", False)
+    Reader.from_pretrained(qa_model).adapt(ROWS, check=True, max_steps=2)
+    assert alive == [0] * (holdout.FOLDS + 1)
 
 
 @pytest.mark.parametrize("preset", [[], ["recommended"]])

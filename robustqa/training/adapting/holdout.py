@@ -77,6 +77,7 @@ def try_adapting(
                     trainer.keep(share)
                     trainer.refresh_heads()
                     found += (outputs := outputs_within(learner, held_out, allowance if guess else math.inf))
+            del trainer  # it holds three times the trained weights, which the next fit must not add to
             tasks.append((learner.task, slice(first, first + len(outputs))))
         trial.examples += held_out[: len(outputs)]
         if guess:
