@@ -11,6 +11,7 @@ from benchmarks.harness import argument_parser, save_results
 from robustqa.api.loading import load_model
 from robustqa.api.recipes import resolve
 from robustqa.api.settings import FewShotSettings
+from robustqa.data import Datasets, Example
 from robustqa.data.folders import read_datasets
 from robustqa.meta.episodes import Episode
 from robustqa.meta.features import Features
@@ -35,7 +36,9 @@ def two_way(learner: Learner, features: Features[TextRow], rng: np.random.Genera
     return Episode([*first], [[*step]], [*query])
 
 
-def query_losses(learner: Learner, datasets: dict[str, Features[TextRow]], count: int) -> Losses:
+def query_losses(learner: Learner, examples: Datasets[Example], count: int) -> Losses:
+    learner.prepare_for([each for own in examples.values() for each in own], generated=True)  # labels may be new to it
+    datasets = {name: learner.task.features(own) for name, own in examples.items()}
     rng = np.random.default_rng(0)
     drawn = {name: [two_way(learner, features, rng) for _ in range(count)] for name, features in datasets.items()}
     names = list(drawn)
@@ -70,8 +73,7 @@ def main() -> None:
         flags = {"model": str(run), "triplet_weight": 0, "precision": options.precision}
         learner = load_model(resolve(FewShotSettings, flags))
         learner.encoder.train_only(0)
-        datasets = {name: learner.task.features(own) for name, own in examples.items()}
-        found[run.name] = query_losses(learner, datasets, options.episodes)
+        found[run.name] = query_losses(learner, examples, options.episodes)
     save_results(options.results_dir / "class_pairs.json", options.precision, {"losses": found})
     header = ["query loss", *examples, "the inner step (95%)", "a wrong support (95%)"]
     print(table([header, *([name, *row_of(losses)] for name, losses in found.items())]))

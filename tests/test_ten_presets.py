@@ -98,13 +98,13 @@ def test_the_control_reads_leopards_texts_and_a_finished_row_needs_no_checkpoint
     ]
 
 
-def test_the_probe_tells_a_generators_own_support_from_a_wrong_one(plain_model):
+def test_the_probe_tells_a_generators_own_support_from_a_wrong_one_on_new_labels(plain_model):
     settings = resolve(FewShotSettings, {"model": str(plain_model), "precision": "fp32", "preset": ["prototype"]})
     learner = load_model(settings)
     texts, labels = labelled_texts(30, 0)
     examples = [TextExample(id=str(at), first=text, label=labels[at]) for at, text in enumerate(texts)]
-    learner.prepare_for(examples, generated=True)
+    learner.prepare_for([TextExample(id=label, first="salt", label=label) for label in ("up", "down")], generated=True)
     learner.add_generator(settings)
-    losses = query_losses(learner, dict.fromkeys("ab", learner.task.features(examples)), 12)
+    losses = query_losses(learner, dict.fromkeys("ab", examples), 12)
     own, _, wrong = np.mean([*losses["a"], *losses["b"]], 0)
     assert own < 0.6 < np.log(2) < wrong
