@@ -41,6 +41,7 @@ def main() -> None:
     parser.add_argument("--sheets", nargs="+", default=SHEETS, choices=SHEETS)
     parser.add_argument("--own", type=json.loads, default={}, help='more systems, as {"name": {flags}}')
     parser.add_argument("--tune", action="store_true", help="score the held-out training domains, not the sheets")
+    parser.add_argument("--far", action="store_true", help="with --tune: domains made of relations instead")
     parser.add_argument("--rows", nargs="+", type=int, default=ROWS, choices=ROWS)
     parser.add_argument("--skip", nargs="+", type=int, default=[0], help="a sheet's first rows; each gets its tables")
     parser.add_argument("--draws", type=int, default=3, help="of 16 rows, from each tuning domain")
@@ -65,7 +66,7 @@ def _sheets(options: argparse.Namespace, skip: int) -> dict[tuple[str, int], She
         return {
             (name, rows): own
             for rows in options.rows
-            for name, own in tuning_sheets(options.data_dir, rows, options.draws if rows == ROWS[0] else 1)
+            for name, own in tuning_sheets(options.data_dir, rows, options.draws if rows == ROWS[0] else 1, options.far)
         }
     return {
         (f"{name} after {skip}" if skip else name, rows): sheet(options.data_dir, name, rows, skip)

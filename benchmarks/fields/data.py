@@ -9,7 +9,7 @@ from typing import Any
 from robustqa.data import read_datasets
 from robustqa.data.files.predictions import write_predictions
 from robustqa.tasks.fields.episodes import with_fields
-from robustqa.tasks.fields.examples import FieldExample
+from robustqa.tasks.fields.examples import FieldExample, Mark
 from robustqa.tasks.fields.spec import FIELDS
 
 SHEETS = ("restaurants", "playlists", "weather", "music", "cinema", "anatomy", "receipts", "contracts")
@@ -53,10 +53,21 @@ def sheet(data_dir: Path, name: str, rows: int, skip: int = 0) -> Sheet:
     return train[skip:][:rows], scored
 
 
-def tuning_sheets(data_dir: Path, rows: int, draws: int) -> Iterator[tuple[str, Sheet]]:
-    """Sheets made of the held-out domains, with the fields that their first rows show."""
-    domains = read_datasets(data_dir / "train", ["*"], FIELDS.examples)
-    for name, seed in ((name, seed) for name in HELD_OUT for seed in range(draws)):
+def far_domains(data_dir: Path) -> dict[str, list[FieldExample]]:
+    """Unlike any training domain: a third of the relations from Wikipedia or from news, with a field for each."""
+    rows = list(map(json.loads, (data_dir / "relations.jsonl").read_bytes().splitlines()))
+    relations, domains = sorted({row["field"] for row in rows}), dict[str, list[FieldExample]]()
+    for row in Random(0).sample(rows, len(rows)):
+        field, (value, *_), (start, *_) = row["field"], row["answers"]["text"], row["answers"]["answer_start"]
+        example = FieldExample(row["id"], row["context"], (Mark(field, value, ((start, start + len(value)),)),))
+        domains.setdefault(f"{field.partition('.')[0]}/{relations.index(field) % 3}", []).append(example)
+    return dict(sorted(domains.items()))
+
+
+def tuning_sheets(data_dir: Path, rows: int, draws: int, far: bool = False) -> Iterator[tuple[str, Sheet]]:
+    """Sheets made of the held-out domains, or the far ones, with the fields that their first rows show."""
+    domains = far_domains(data_dir) if far else read_datasets(data_dir / "train", ["*"], FIELDS.examples)
+    for name, seed in ((name, seed) for name in (domains if far else HELD_OUT) for seed in range(draws)):
         support = Random(seed).sample(domains[name][_SCORED:], rows)
         shown = {mark.field for example in support for mark in example.marks}
         yield f"{name} {seed}", (support, [with_fields(example, shown) for example in domains[name][:_SCORED]])
