@@ -12,7 +12,7 @@ from robustqa import Reader
 from robustqa.runtime.spans import Span
 from robustqa.training.adapting import fitting, holdout
 from robustqa.training.adapting.amount import best_share
-from robustqa.training.adapting.fitting import fit, fitted
+from robustqa.training.adapting.fitting import fit, fitted, restored_after
 from robustqa.training.runs.folder import RunFolder
 from robustqa.training.settings import Recipe
 from tests.tiny import SAMPLE, TARGETS, history, load, sample
@@ -90,6 +90,15 @@ def test_a_fold_lets_go_of_its_optimiser_before_the_next_fit(qa_model, monkeypat
     monkeypatch.setattr("robustqa.reports.verdict.Verdict.keeps_start", False)
     Reader.from_pretrained(qa_model).adapt(ROWS, check=True, max_steps=2)
     assert alive == [0] * (holdout.FOLDS + 1)
+
+
+def test_a_fit_mixes_with_the_copies_that_undo_it(qa_model):
+    learner, recipe = load(qa_model), Recipe(mode="baseline", lr=0.01, max_steps=3, mix=0.5)
+    start, mixed = weights(learner), trained(qa_model, 0.5)
+    with restored_after(learner, None) as copies, fitted(learner, "a", sample(), recipe, copies=copies) as trainer:
+        assert set(copies.values()) <= set(trainer._start) and len(copies) > 10
+        torch.testing.assert_close(weights(learner), mixed)
+    assert torch.equal(weights(learner), start)
 
 
 @pytest.mark.parametrize("preset", [[], ["recommended"]])

@@ -19,12 +19,22 @@ from robustqa.meta.learner import WRITTEN, Learner
 from robustqa.training.optimizer import build_optimizer, rate_factor
 from robustqa.training.settings import Recipe
 
+Copies = Mapping[Tensor, Tensor]
+
 
 class Trainer:
-    """Each of `tasks` gets a head. Episodes are drawn from those too, unless `finer` ones are given."""
+    """Each of `tasks` gets a head. Episodes are drawn from those too, unless `finer` ones are given.
+
+    `copies` of weights as they are now, which the caller keeps anyway, spare it making its own to mix with.
+    """
 
     def __init__(
-        self, learner: Learner, datasets: Mapping[str, Features[Any]], recipe: Recipe, finer: Tasks | None = None
+        self,
+        learner: Learner,
+        datasets: Mapping[str, Features[Any]],
+        recipe: Recipe,
+        finer: Tasks | None = None,
+        copies: Copies | None = None,
     ) -> None:
         self.learner, self.recipe, self.tasks = learner, recipe, as_tasks(datasets, recipe)
         self.episode_tasks = finer or self.tasks
@@ -40,7 +50,10 @@ class Trainer:
             self._batches = Batches(learner, self.tasks, self._trained, recipe)
             self.rows_per_step, steps = recipe.batch_size, recipe.num_epochs * self._batches.per_epoch
         self.optimizer = build_optimizer(learner, self._trained.values(), recipe)
-        self._start = [weight.detach().clone() for weight in self.trained_weights() if self.mixes]
+        kept = copies or {}
+        self._start = [
+            kept[own] if own in kept else own.detach().clone() for own in self.trained_weights() if self.mixes
+        ]
         self._share = 1.0
         self.steps_done, self.total_steps = 0, max(steps, recipe.min_steps)
         if recipe.max_steps is not None:

@@ -21,7 +21,7 @@ from robustqa.meta.inference import StartingOutputs
 from robustqa.meta.learner import Learner
 from robustqa.meta.task import MOST_TRIED, RowsAndLogits
 from robustqa.training.settings import Recipe
-from robustqa.training.trainer import Trainer, head_support
+from robustqa.training.trainer import Copies, Trainer, head_support
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +35,7 @@ def start_training(
     cache: str = "off",
     deadline: float = math.inf,
     start: StartingOutputs | None = None,
+    copies: Copies | None = None,
 ) -> Trainer:
     """All that comes before the first update. `deadline` is a `time.monotonic()` value."""
     pooled, start = [example for examples in datasets.values() for example in examples], start or StartingOutputs()
@@ -56,7 +57,7 @@ def start_training(
     finer: dict[str | None, Features[Any]] = {}
     for name, own in datasets.items() if recipe.mode == "fine" and recipe.episodic else ():
         finer.update(divide(name, features[name], learner.task.kinds(own)).items())
-    return Trainer(learner, features, recipe, finer)
+    return Trainer(learner, features, recipe, finer, copies)
 
 
 @contextmanager
@@ -68,10 +69,11 @@ def fitted(
     deadline: float = math.inf,
     after_step: Callable[[Trainer, float], None] = lambda trainer, loss: None,
     start: StartingOutputs | None = None,
+    copies: Copies | None = None,
 ) -> Iterator[Trainer]:
     """Gives the trainer after its last step."""
     with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-        trainer = start_training(learner, {name: examples}, recipe, deadline=deadline, start=start)
+        trainer = start_training(learner, {name: examples}, recipe, deadline=deadline, start=start, copies=copies)
         try:
             for loss in trainer.steps(deadline):
                 after_step(trainer, loss)
@@ -89,13 +91,16 @@ def fit(learner: Learner, name: str, examples: Sequence[Example], recipe: Recipe
 
 
 @contextmanager
-def restored_after(learner: Learner, train_layers: int | None) -> Iterator[None]:
-    """Undo any fit that trains no more than `train_layers`. The frozen layers' cached outputs stay good."""
+def restored_after(learner: Learner, train_layers: int | None) -> Iterator[Copies]:
+    """Undo any fit that trains no more than `train_layers`. The frozen layers' cached outputs stay good.
+
+    Gives the copies that it restores from, for the first fit to share.
+    """
     lowest = learner.encoder.lowest_of(train_layers)
     weights = {own: own.detach().clone() for _, own, depth in learner.encoder.parameter_depths() if depth >= lowest}
     task, outputs = copy.copy(learner.task), copy.deepcopy((learner.head, learner.step_sizes, learner.written))
     try:
-        yield
+        yield weights
     finally:
         learner.task = task
         learner.head, learner.step_sizes, learner.written = outputs

@@ -70,14 +70,14 @@ def try_adapting(
         log.info("Trial %d of %d: training on %d, holding out %d", number + 1, len(folds), len(training), len(held_out))
         now, first = time.monotonic(), len(trial.examples)
         fit_ends = now + (trials_end - now) / (len(folds) - number) - allowance if budget < math.inf else math.inf
-        with restored_after(learner, recipe.train_layers):
-            with fitted(learner, name, training, recipe, fit_ends, start=start) as trainer:
+        with restored_after(learner, recipe.train_layers) as copies:
+            with fitted(learner, name, training, recipe, fit_ends, start=start, copies=copies) as trainer:
                 trial.steps.append(trainer.steps_done)
                 for share, found in after.items():
                     trainer.keep(share)
                     trainer.refresh_heads()
                     found += (outputs := outputs_within(learner, held_out, allowance if guess else math.inf))
-            del trainer  # it holds three times the trained weights, which the next fit must not add to
+            del trainer, copies  # they hold three times the trained weights, which the next fit must not add to
             tasks.append((learner.task, slice(first, first + len(outputs))))
         trial.examples += held_out[: len(outputs)]
         if guess:
