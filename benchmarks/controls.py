@@ -7,7 +7,6 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-from torch import Tensor
 
 from robustqa.cli.main import main as robustqa
 from robustqa.meta.episodes import seed_dropout
@@ -28,16 +27,12 @@ class Control(Trainer):
     def name_of(self, drawn: Features[Any]) -> str | None:
         return next(name for name, task in self.tasks.items() if task is drawn)
 
-    def head_of(self, drawn: Features[Any]) -> Tensor:
-        return self._trained[self.name_of(drawn)]
-
     def backward(self) -> float:
         rng = np.random.default_rng(seed := (self.recipe.seed, self.steps_done))
         (drawn,) = self.learner.task.draw_tasks(self.tasks, 1, rng)
         rows, total = self.rows_of_episode(drawn, rng), 0.0
-        head = self.head_of(drawn)
         seed_dropout(*seed, 1)
-        for loss in self.learner.loss_shares(rows, {WRITTEN: head}):
+        for loss in self.learner.loss_shares(rows, {WRITTEN: self._trained[self.name_of(drawn)]}):
             (loss / len(rows)).backward()
             total += loss.item() / len(rows)
         return total

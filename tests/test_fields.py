@@ -18,6 +18,7 @@ from transformers import AutoModel
 import robustqa
 from benchmarks.fields import __main__ as benchmark
 from benchmarks.fields import varied
+from benchmarks.fields.data import tuning_sheets
 from benchmarks.fields.training import FieldsControl as Control
 from robustqa import Extractor, InputError, Span
 from robustqa.api.settings import AdaptSettings
@@ -271,6 +272,19 @@ def test_a_varied_episode_moves_the_edges_of_values_and_merges_fields():
         (mark,) = varied.changed(example, {"place": ("other", edges)}).marks
         assert (mark.field, example.text[slice(*mark.places[0])]) == ("other", value)
     assert varied.changed(example, {}) == example and varied.with_word_before("sail to", (0, 4)) == (0, 4)
+
+
+def test_a_far_sheet_has_a_field_for_each_relation_and_scores_other_texts(tmp_path):
+    with (tmp_path / "relations.jsonl").open("w") as file:
+        for at in range(1200):
+            row = {"id": str(at), "field": f"wiki.r{at % 6}", "context": f"by {at} now"}
+            print(json.dumps(row | {"answers": {"text": [str(at)], "answer_start": [3]}}), file=file)
+    sheets = dict(tuning_sheets(tmp_path, 16, 1, far=True))
+    assert list(sheets) == ["wiki/0 0", "wiki/1 0", "wiki/2 0"]
+    support, scored = sheets["wiki/1 0"]
+    assert (len(support), len({each.text for each in (*support, *scored)})) == (16, 166)
+    assert all(each.values == {(f"wiki.r{int(each.id) % 6}", each.id)} for each in scored)
+    assert {field for each in scored for field, _ in each.values} == {"wiki.r1", "wiki.r4"}
 
 
 def test_the_benchmark_scores_each_system_once(plain_model, tmp_path, monkeypatch, capsys):
