@@ -41,12 +41,13 @@ def main() -> None:
     parser.add_argument("--sheets", nargs="+", default=SHEETS, choices=SHEETS)
     parser.add_argument("--own", type=json.loads, default={}, help='more systems, as {"name": {flags}}')
     parser.add_argument("--tune", action="store_true", help="score the held-out training domains, not the sheets")
-    parser.add_argument("--far", action="store_true", help="with --tune: domains made of relations instead")
+    parser.add_argument("--far", action="store_true", help="as --tune, on domains made of relations")
     parser.add_argument("--rows", nargs="+", type=int, default=ROWS, choices=ROWS)
     parser.add_argument("--skip", nargs="+", type=int, default=[0], help="a sheet's first rows; each gets its tables")
     parser.add_argument("--draws", type=int, default=3, help="of 16 rows, from each tuning domain")
     parser.add_argument("--results-dir", type=Path, default=RESULTS)
     options = parser.parse_args()
+    options.tune |= options.far
     tune_process_memory()
     results = ResultFile(options.results_dir / f"fields{'_tuning' * options.tune}.jsonl", Result, "system")
     runner, systems = cache(lambda name: Runner(**(SYSTEMS | options.own)[name])), [*options.systems, *options.own]

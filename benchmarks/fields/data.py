@@ -69,5 +69,5 @@ def tuning_sheets(data_dir: Path, rows: int, draws: int, far: bool = False) -> I
     domains = far_domains(data_dir) if far else read_datasets(data_dir / "train", ["*"], FIELDS.examples)
     for name, seed in ((name, seed) for name in (domains if far else HELD_OUT) for seed in range(draws)):
         support = Random(seed).sample(domains[name][_SCORED:], rows)
-        shown = {mark.field for example in support for mark in example.marks}
+        shown = {mark.field for example in support for mark in example.marks or ()}
         yield f"{name} {seed}", (support, [with_fields(example, shown) for example in domains[name][:_SCORED]])

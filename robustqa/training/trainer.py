@@ -19,7 +19,7 @@ from robustqa.meta.learner import WRITTEN, Learner
 from robustqa.training.optimizer import build_optimizer, rate_factor
 from robustqa.training.settings import Recipe
 
-Copies = Mapping[Tensor, Tensor]
+Copies = Mapping[Any, Tensor]  # by the weight itself
 
 
 class Trainer:
