@@ -206,6 +206,21 @@ def test_a_resumed_run_ends_like_an_unbroken_one(run, cli, monkeypatch, tmp_path
     torch.testing.assert_close(load(broken).state_dict(), load(unbroken).state_dict(), atol=0, rtol=0)
 
 
+@pytest.mark.parametrize("mode", ["baseline", "multi"])
+@pytest.mark.parametrize("model_type", ["distilbert", "roberta", "electra"])
+def test_a_dropout_rate_holds_for_one_training(tmp_path, model_type, mode):
+    def trained(own, asked):
+        save_tiny_model(folder := tmp_path / f"{own}-{asked}", model_type, dropout=own)
+        learner, recipe = load(folder), Recipe(mode=mode, dropout=asked, lr=0.01, inner_steps=1, tasks_per_update=1)
+        Trainer(learner, {"a": learner.task.features(sample())}, recipe).step()
+        assert {part.p for part in learner.encoder.modules() if isinstance(part, torch.nn.Dropout)} == {own}
+        return torch.nn.utils.parameters_to_vector(learner.encoder.parameters())
+
+    assert torch.equal(trained(0.1, 0.3), trained(0.3, None))
+    assert torch.equal(trained(0.1, 0.0), trained(0.0, None))
+    assert not torch.equal(trained(0.1, None), trained(0.3, None))
+
+
 def test_a_loss_that_is_not_finite_stops_before_the_update(qa_model):
     learner = load(qa_model)
     trainer = Trainer(learner, {"a": learner.task.features(sample())}, Recipe(mode="baseline"))

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 CARRIED = ("lr", "head_lr", "train_layers", "batch_size", "mentions")
 _OF_EPISODES = {*EpisodeSettings.model_fields, "question_dropout"}
 _OF_STEPS = {*CARRIED, "update", "num_epochs", "min_steps", "joined_share", "field_dropout", "association_share"}
-_OF_STEPS |= {"association_datasets", "plain_head_start", "mix", "excerpt"}
+_OF_STEPS |= {"association_datasets", "plain_head_start", "mix", "excerpt", "dropout"}
 
 
 def task_options(settings: ModelSettings) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Any BERT-like model from transformers, run as it comes: padded, through its own forward pass."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from typing import Self
 
 import torch
@@ -96,6 +96,18 @@ class Encoder(nn.Module):
             for module in (self.backbone.base_model.embeddings, *self.layers[: self.frozen_layers]):
                 module.eval()
         return self
+
+    @contextmanager
+    def dropping(self, rate: float | None) -> Iterator[None]:
+        """For a while, every dropout layer has this rate. None leaves each its own."""
+        usual = {part: part.p for part in self.modules() if isinstance(part, nn.Dropout)}
+        for part, own in usual.items():
+            part.p = own if rate is None else rate
+        try:
+            yield
+        finally:
+            for part, own in usual.items():
+                part.p = own
 
     def passes(self, lengths: Sequence[int]) -> list[list[int]]:
         """Group rows, by index, into length-sorted micro-batches."""

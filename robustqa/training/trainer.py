@@ -85,7 +85,8 @@ class Trainer:
         for group in self.optimizer.param_groups:
             group["lr"] = group["peak_lr"] * rate_factor(self.steps_done, self.total_steps)
         try:
-            loss = outer_step(self.learner, self.optimizer, self.backward)
+            with self.learner.encoder.dropping(self.recipe.dropout):
+                loss = outer_step(self.learner, self.optimizer, self.backward)
         except FloatingPointError as error:
             raise InputError(f"step {self.steps_done + 1}: {error}; try a lower --lr") from None
         self.steps_done += 1
