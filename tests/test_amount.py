@@ -101,6 +101,19 @@ def test_a_fit_mixes_with_the_copies_that_undo_it(qa_model):
     assert torch.equal(weights(learner), start)
 
 
+def test_each_fold_hands_its_fit_the_copies_that_undo_it(qa_model, monkeypatch):
+    shared, trainer = [], fitting.Trainer
+
+    def watched(*arguments):
+        made = trainer(*arguments)
+        shared.append(len(set(made._start) & set((arguments[-1] or {}).values())))
+        return made
+
+    monkeypatch.setattr(fitting, "Trainer", watched)
+    holdout.try_adapting(load(qa_model), "a", sample(), Recipe(mode="baseline", max_steps=1, mix=0.5))
+    assert len(shared) == holdout.FOLDS and min(shared) > 10
+
+
 @pytest.mark.parametrize("preset", [[], ["recommended"]])
 @pytest.mark.parametrize(("count", "words", "expected"), [(32, 99, (4, 4)), (33, 99, (8, 2)), (33, 9, (8, 6))])
 def test_few_or_short_examples_get_more_epochs(qa_model, preset, count, words, expected):
