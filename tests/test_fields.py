@@ -4,6 +4,7 @@ import csv
 import json
 import random
 from collections import Counter
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -17,8 +18,9 @@ from transformers import AutoModel
 
 import robustqa
 from benchmarks.fields import __main__ as benchmark
-from benchmarks.fields import varied
+from benchmarks.fields import pooled, varied
 from benchmarks.fields.data import tuning_sheets
+from benchmarks.fields.scoring import Runner
 from benchmarks.fields.training import FieldsControl as Control
 from robustqa import Extractor, InputError, Span
 from robustqa.api.settings import AdaptSettings
@@ -27,6 +29,7 @@ from robustqa.runtime.fields.decoding import _likely_spans
 from robustqa.runtime.fields.tags import ALONE, FIRST, LAST, UNKNOWN, chain
 from robustqa.runtime.fields.windows import Windower
 from robustqa.tasks.fields import fitting
+from robustqa.tasks.fields.episodes import with_fields
 from robustqa.tasks.fields.examples import FieldExample, Mark
 from robustqa.tasks.fields.spec import FIELDS, SHIPPED_MODEL
 from robustqa.tasks.fields.tags import Tags, chain_losses
@@ -250,9 +253,9 @@ def test_meta_training_changes_the_encoder_through_either_head(plain_model, doma
     assert Extractor.from_pretrained(runs[0]).fit(orders(8)).fields == ["amount", "place"]
 
 
-def test_the_control_reads_the_very_texts_of_the_episodes(plain_model, domains):
+def test_the_control_and_pooled_updates_read_the_very_texts_of_the_episodes(plain_model, domains):
     examples, seen = FIELDS.examples(domains / "fields_train" / "shop.jsonl"), []
-    for kind, update in ((Trainer, "episodes"), (Control, "adamw")):
+    for kind, update in ((Trainer, "episodes"), (Control, "adamw"), (pooled.Pooled, "episodes")):
         learner = Extractor.from_pretrained(plain_model)._learner
         learner.prepare_for(examples, True)
         features = {
@@ -262,7 +265,35 @@ def test_the_control_reads_the_very_texts_of_the_episodes(plain_model, domains):
         seen.append(own := Counter())
         learner.encoder.register_forward_hook(lambda _, rows, __, own=own: own.update(r.example.text for r in rows[0]))
         list(trainer.steps())
-    assert seen[0] == seen[1] and seen[0].total() > 30
+    assert seen[0] == seen[1] == seen[2] and seen[0].total() > 30
+
+
+def test_a_pooled_episode_asks_other_texts_for_some_of_the_fields(plain_model, domains):
+    examples = FIELDS.examples(domains / "fields_train" / "shop.jsonl")
+    examples = [replace(each, text=each.text + " the" * 20) for each in examples if each.domain == examples[0].domain]
+    examples, task = examples[:12], Extractor.from_pretrained(plain_model, max_length=16)._learner.task
+    task.choose_outputs(examples, True)
+    rows, sizes = task.rows_of(examples), set()
+    for seed in range(40):
+        sides = pooled.split_texts(rows, np.random.default_rng(seed))
+        support, query = ({rows[at].example for at in side} for side in sides)
+        assert not support & query and sum(map(len, sides)) == len(rows) > len(examples)
+        sizes.add(len(support))
+    assert (min(sizes), max(sizes)) == (4, 9)
+    for place, name in enumerate(task.fields_of()):
+        wanted = task.rows_of([with_fields(each, {name}) for each in examples])
+        assert [pooled.only_fields(row, [place]).tags.tolist() for row in rows] == [row.tags.tolist() for row in wanted]
+
+
+def test_the_benchmark_can_make_the_names_of_fields_their_prior(plain_model, tmp_path):
+    def head(way, name):
+        rows = [{name if key == "place" else key: cell for key, cell in row.items()} for row in orders(8)]
+        examples, runner = FIELDS.examples(saved(tmp_path / "a.csv", rows)), Runner(model=plain_model)
+        way(runner, (examples, examples))
+        return runner.extractor._learner.written[None]
+
+    assert not torch.allclose(*(head(Runner.with_names, name) for name in FILLER[:2]), atol=1e-3)
+    assert torch.equal(*(head(Runner.own_support, name) for name in FILLER[:2]))
 
 
 def test_a_varied_episode_moves_the_edges_of_values_and_merges_fields():

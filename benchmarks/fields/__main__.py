@@ -31,7 +31,7 @@ SYSTEMS: dict[str, dict[str, Any]] = {
     "tagger": {"model": BASE_MODEL, "mode": "baseline", "check": False, "max_steps": 100, "lr": 1e-4},
 }
 # These have the shipped model, or none.
-WAYS = ("other-sheet", "listed-rows", "random-rows-0", "random-rows-1", "reader")
+WAYS = ("other-sheet", "names", "listed-rows", "random-rows-0", "random-rows-1", "reader")
 
 
 def main() -> None:
@@ -87,6 +87,8 @@ def _work(system: str, sheets: dict[tuple[str, int], Sheet], runner: Callable[[s
                 (name, rows),
                 partial(runner("shipped").other_support, own, sheets[names[names.index(name) - 1], rows]),
             )
+        elif system == "names":
+            yield (name, rows), partial(runner("shipped").with_names, own)
         elif system not in WAYS:
             yield (name, rows), lambda own=own: runner(system).own_support(own)
         elif rows == ROWS[1]:

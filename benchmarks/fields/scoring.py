@@ -1,10 +1,15 @@
 """One system on one sheet."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any, cast
+from unittest.mock import patch
 
 import numpy as np
+import torch
 from pydantic import BaseModel
+from torch import Tensor
+from torch.nn import functional
 
 from benchmarks.fields.data import Sheet
 from benchmarks.harness import encodings_remembered, timed
@@ -13,9 +18,13 @@ from robustqa.api import for_model, resolve
 from robustqa.api.model import adapt
 from robustqa.api.settings import AdaptSettings
 from robustqa.data import Span
+from robustqa.heads.head import NAMES, Support
+from robustqa.heads.ridge import RidgeHead
+from robustqa.runtime.fields.tags import ROLES
 from robustqa.runtime.fields.words import value_key
 from robustqa.tasks.fields.examples import FieldExample
 from robustqa.tasks.fields.metrics import Counts, count, scores_of
+from robustqa.tasks.fields.task import FieldsTask
 
 Values = Sequence[dict[str, list[Span]]]
 _BINS = 10
@@ -59,6 +68,23 @@ class Runner:
 
     def own_support(self, sheet: Sheet) -> dict[str, Any]:
         return self.fit(sheet[0]) | scored(sheet[1], self.predict(sheet[1]))
+
+    def with_names(self, sheet: Sheet) -> dict[str, Any]:
+        """The mean word vector of a field's name is the prior of its tags, as a label's name is the classifier's."""
+        learner, alternatives = self.extractor._learner, RidgeHead.alternatives
+
+        @cache
+        def vector_of(name: str) -> Tensor:
+            rows = cast(FieldsTask, learner.task).rows_of([FieldExample(name, name.replace("_", " "), ())])
+            return learner.encode(rows)[0].mean(0)
+
+        def with_prior(head: RidgeHead, support: Sequence[Support]) -> Iterator[Tensor]:
+            vectors = torch.stack(list(map(vector_of, cast(FieldsTask, learner.task).fields_of())))
+            targets = functional.pad(NAMES * torch.eye(len(vectors)).repeat_interleave(ROLES, 1), (1, 0))
+            return alternatives(head, [*support, Support(vectors, targets.to(vectors))])
+
+        with patch.object(RidgeHead, "alternatives", with_prior):
+            return self.own_support(sheet)
 
     def other_support(self, sheet: Sheet, other: Sheet) -> dict[str, Any]:
         """The other sheet's fields stand for this one's, column by column."""

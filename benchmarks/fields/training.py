@@ -10,10 +10,12 @@ import numpy as np
 
 from benchmarks.controls import Control, train_or_resume
 from benchmarks.fields.data import write_folders
+from benchmarks.fields.pooled import EPISODES, Pooled
 from benchmarks.fields.varied import varied_episode
 from robustqa.meta.features import Features
 from robustqa.tasks.fields.episodes import draw_texts
 from robustqa.tasks.fields.task import FieldsTask
+from robustqa.training.trainer import Trainer
 
 
 class FieldsControl(Control):
@@ -29,14 +31,17 @@ def main() -> None:
     parser.add_argument("name", help="of the run; one that begins with 'control' is the control")
     parser.add_argument("--data-dir", type=Path, default=Path("datasets/fields"))
     parser.add_argument("--save-dir", type=Path, default=Path("save/fields"))
-    parser.add_argument("--varied", action="store_true", help="add relations, and change some fields")
+    ways = parser.add_mutually_exclusive_group()
+    ways.add_argument("--varied", action="store_true", help="add relations, and change some fields")
+    ways.add_argument("--pooled", action="store_true", help=f"cut {EPISODES} episodes from each update's texts")
     options, others = parser.parse_known_args()
     folder = options.save_dir / "varied" if options.varied else options.save_dir
     if not (folder / "fields_train").exists():
         write_folders(options.data_dir, folder, options.varied)
     flags = ["--task", "fields", "--data-dir", folder, *others]
+    trainer = Pooled if options.pooled else Trainer
     with patch.object(FieldsTask, "episode", varied_episode if options.varied else FieldsTask.episode):
-        raise SystemExit(train_or_resume(options.name, options.save_dir, flags, FieldsControl))
+        raise SystemExit(train_or_resume(options.name, options.save_dir, flags, FieldsControl, trainer))
 
 
 if __name__ == "__main__":
