@@ -20,8 +20,10 @@ import robustqa
 from benchmarks.fields import __main__ as benchmark
 from benchmarks.fields import pooled, varied
 from benchmarks.fields.data import tuning_sheets
+from benchmarks.fields.neighbours import with_neighbours
 from benchmarks.fields.scoring import Runner
 from benchmarks.fields.training import FieldsControl as Control
+from benchmarks.fields.training import simpler_head
 from robustqa import Extractor, InputError, Span
 from robustqa.api.settings import AdaptSettings
 from robustqa.data.files.workbooks import UNSURE_COLOUR
@@ -118,6 +120,14 @@ def test_a_rare_fields_words_count_for_more():
     tags = torch.tensor([0] * 16 + [1, 2, 2, 3, 8])
     importance = Tags().importance(2.0 * (tags[:, None] == torch.arange(9)) - 1)
     assert importance.tolist() == [1] * 16 + [2] * 4 + [4]
+
+
+def test_the_benchmarks_simpler_head_counts_words_alike_and_shares_less():
+    targets = 2.0 * (torch.tensor([0, 0, 0, 0, 1 + FIRST])[:, None] == torch.arange(5)) - 1
+    with simpler_head():
+        assert Tags().importance(targets).tolist() == [1] * 5
+        assert Tags().ridge_targets(targets)[0][-1].tolist() == [0, 1.5, 0.5, -0.5, 0.5]
+    assert Tags().ridge_targets(targets)[0][-1].tolist() == pytest.approx([0, 1.5, 0.7, -0.1, 0.7])
 
 
 def test_the_head_beats_one_from_a_wrong_support_and_reports_its_score(extractor):
@@ -294,6 +304,22 @@ def test_the_benchmark_can_make_the_names_of_fields_their_prior(plain_model, tmp
 
     assert not torch.allclose(*(head(Runner.with_names, name) for name in FILLER[:2]), atol=1e-3)
     assert torch.equal(*(head(Runner.own_support, name) for name in FILLER[:2]))
+
+
+def test_the_benchmark_can_add_the_vectors_of_a_words_neighbours(plain_model, tmp_path):
+    examples, runner = FIELDS.examples(saved(tmp_path / "a.csv", orders(8))), Runner(model=plain_model)
+    runner.fit(examples)
+    learner, width, weights = runner.extractor._learner, runner.extractor._learner.encoder.width, []
+    own, rows = learner.encode(learner.task.rows_of(examples[:2]))
+    with with_neighbours(learner, 1):
+        before, after, same = learner.encode(rows)[0].split([width, width, own.shape[1]], 1)
+    edge = len(rows[0].words)
+    assert torch.equal(same, own) and not before[[0, edge]].any() and not after[[edge - 1, -1]].any()
+    assert torch.equal(before[1:edge], own[: edge - 1, :width]) and torch.equal(after[edge:-1], own[edge + 1 :, :width])
+    for emphasis in (1e-3, 1.0):
+        runner.with_neighbours((examples, examples), emphasis)
+        weights.append(learner.written[None][:, : 2 * width].abs().max())
+    assert 0 < weights[0] < 1e-3 * weights[1]
 
 
 def test_a_varied_episode_moves_the_edges_of_values_and_merges_fields():

@@ -31,7 +31,8 @@ SYSTEMS: dict[str, dict[str, Any]] = {
     "tagger": {"model": BASE_MODEL, "mode": "baseline", "check": False, "max_steps": 100, "lr": 1e-4},
 }
 # These have the shipped model, or none.
-WAYS = ("other-sheet", "names", "listed-rows", "random-rows-0", "random-rows-1", "reader")
+NEIGHBOURS = {"neighbours-0.2": 0.2, "neighbours-0.5": 0.5}
+WAYS = ("other-sheet", "names", *NEIGHBOURS, "listed-rows", "random-rows-0", "random-rows-1", "reader")
 
 
 def main() -> None:
@@ -89,6 +90,8 @@ def _work(system: str, sheets: dict[tuple[str, int], Sheet], runner: Callable[[s
             )
         elif system == "names":
             yield (name, rows), partial(runner("shipped").with_names, own)
+        elif system in NEIGHBOURS:
+            yield (name, rows), partial(runner("shipped").with_neighbours, own, NEIGHBOURS[system])
         elif system not in WAYS:
             yield (name, rows), lambda own=own: runner(system).own_support(own)
         elif rows == ROWS[1]:

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from benchmarks.fields.data import Sheet
+from benchmarks.fields.neighbours import with_neighbours
 from benchmarks.harness import encodings_remembered, timed
 from robustqa import Extractor, Reader
 from robustqa.api import for_model, resolve
@@ -84,6 +85,10 @@ class Runner:
             return alternatives(head, [*support, Support(vectors, targets.to(vectors))])
 
         with patch.object(RidgeHead, "alternatives", with_prior):
+            return self.own_support(sheet)
+
+    def with_neighbours(self, sheet: Sheet, emphasis: float) -> dict[str, Any]:
+        with with_neighbours(self.extractor._learner, emphasis):
             return self.own_support(sheet)
 
     def other_support(self, sheet: Sheet, other: Sheet) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Meta-train the encoder for fields, or train its control. Both resume. Other flags go to `robustqa train`."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -12,7 +13,9 @@ from benchmarks.controls import Control, train_or_resume
 from benchmarks.fields.data import write_folders
 from benchmarks.fields.pooled import EPISODES, Pooled
 from benchmarks.fields.varied import varied_episode
+from robustqa.heads.forms import Rows
 from robustqa.meta.features import Features
+from robustqa.tasks.fields import tags
 from robustqa.tasks.fields.episodes import draw_texts
 from robustqa.tasks.fields.task import FieldsTask
 from robustqa.training.trainer import Trainer
@@ -26,11 +29,19 @@ class FieldsControl(Control):
         return fields.rows_of([*support, *query])
 
 
+@contextmanager
+def simpler_head() -> Iterator[None]:
+    """The ridge head counts all words alike, and a word teaches only those tags of its field that share an edge."""
+    with patch.object(tags.Tags, "importance", Rows.importance), patch.object(tags, "_LEAST_LIKENESS", 0):
+        yield
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", help="of the run; one that begins with 'control' is the control")
     parser.add_argument("--data-dir", type=Path, default=Path("datasets/fields"))
     parser.add_argument("--save-dir", type=Path, default=Path("save/fields"))
+    parser.add_argument("--simpler-head", action="store_true", help="train through the head that the default had")
     ways = parser.add_mutually_exclusive_group()
     ways.add_argument("--varied", action="store_true", help="add relations, and change some fields")
     ways.add_argument("--pooled", action="store_true", help=f"cut {EPISODES} episodes from each update's texts")
@@ -40,7 +51,8 @@ def main() -> None:
         write_folders(options.data_dir, folder, options.varied)
     flags = ["--task", "fields", "--data-dir", folder, *others]
     trainer = Pooled if options.pooled else Trainer
-    with patch.object(FieldsTask, "episode", varied_episode if options.varied else FieldsTask.episode):
+    episode = varied_episode if options.varied else FieldsTask.episode
+    with patch.object(FieldsTask, "episode", episode), simpler_head() if options.simpler_head else nullcontext():
         raise SystemExit(train_or_resume(options.name, options.save_dir, flags, FieldsControl, trainer))
 
 
