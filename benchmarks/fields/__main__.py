@@ -30,8 +30,8 @@ SYSTEMS: dict[str, dict[str, Any]] = {
     "control": {"model": "save/fields/control-01"},
     "tagger": {"model": BASE_MODEL, "mode": "baseline", "check": False, "max_steps": 100, "lr": 1e-4},
 }
-# These have the shipped model, or none.
 NEIGHBOURS = {"neighbours-0.2": 0.2, "neighbours-0.5": 0.5}
+# These have the shipped model, or none.
 WAYS = ("other-sheet", "names", *NEIGHBOURS, "listed-rows", "random-rows-0", "random-rows-1", "reader")
 
 
