@@ -21,6 +21,7 @@ from benchmarks.fields import __main__ as benchmark
 from benchmarks.fields import pooled, varied
 from benchmarks.fields.data import tuning_sheets
 from benchmarks.fields.neighbours import with_neighbours
+from benchmarks.fields.priors import generated_prior
 from benchmarks.fields.scoring import Runner
 from benchmarks.fields.training import FieldsControl as Control
 from benchmarks.fields.training import simpler_head
@@ -296,14 +297,49 @@ def test_a_pooled_episode_asks_other_texts_for_some_of_the_fields(plain_model, d
 
 
 def test_the_benchmark_can_make_the_names_of_fields_their_prior(plain_model, tmp_path):
-    def head(way, name):
+    def head(names, name):
         rows = [{name if key == "place" else key: cell for key, cell in row.items()} for row in orders(8)]
-        examples, runner = FIELDS.examples(saved(tmp_path / "a.csv", rows)), Runner(model=plain_model)
-        way(runner, (examples, examples))
+        examples, runner = FIELDS.examples(saved(tmp_path / "a.csv", rows)), Runner(names, model=plain_model)
+        runner.own_support((examples, examples))
         return runner.extractor._learner.written[None]
 
-    assert not torch.allclose(*(head(Runner.with_names, name) for name in FILLER[:2]), atol=1e-3)
-    assert torch.equal(*(head(Runner.own_support, name) for name in FILLER[:2]))
+    assert not torch.allclose(*(head(True, name) for name in FILLER[:2]), atol=1e-3)
+    assert torch.equal(*(head(False, name) for name in FILLER[:2]))
+
+
+def test_a_named_episode_gets_the_names_of_the_fields_that_it_asks_for(plain_model, domains):
+    examples = FIELDS.examples(domains / "fields_train" / "shop.jsonl")
+    learner = Extractor.from_pretrained(plain_model)._learner
+    learner.prepare_for(examples, True)
+    features = {"a": learner.task.features([each for each in examples if each.domain == examples[0].domain])}
+    trainer = pooled.Named(learner, features, AdaptSettings(update="episodes", max_steps=3))
+    write, episodes = learner.head.write, []
+    learner.head.write = lambda parts: episodes.append(parts) or write(parts)
+    list(trainer.steps())
+    named, sizes = [parts for parts in episodes if len(parts) == 2], set()
+    assert (len(named), len(episodes)) == (12, 24)
+    for words, names in named:
+        shown, given = ((own.targets[:, 1:] > 0).any(0).view(-1, 4).any(1) for own in (words, names))
+        assert torch.equal(shown, given) and names.vectors.requires_grad
+        sizes.add(len(names.vectors))
+    assert sizes == {1, 2}
+
+
+def test_a_generated_prior_starts_at_zero_and_is_trained_saved_and_used(plain_model, domains, tmp_path):
+    examples = FIELDS.examples(saved(tmp_path / "a.csv", orders(8)))
+
+    def head(learner):
+        return learner.eval().write(learner.task.rows_of(examples))
+
+    flags = {"task": "fields", "data_dir": domains, "save_dir": tmp_path, "precision": "fp32", "keep": "last"}
+    for steps in (0, 3):
+        with generated_prior():
+            run = robustqa.train(model=plain_model, max_steps=steps, head_lr=0.05, **flags)
+        (runner := Runner(generated=True, model=run.path, precision="fp32")).fit(examples)
+        learner = runner.extractor._learner
+        own = head(learner)
+        learner.head.prior = lambda *_: None
+        assert torch.allclose(own, head(learner), atol=1e-4) is (steps == 0)
 
 
 def test_the_benchmark_can_add_the_vectors_of_a_words_neighbours(plain_model, tmp_path):
@@ -317,8 +353,9 @@ def test_the_benchmark_can_add_the_vectors_of_a_words_neighbours(plain_model, tm
     assert torch.equal(same, own) and not before[[0, edge]].any() and not after[[edge - 1, -1]].any()
     assert torch.equal(before[1:edge], own[: edge - 1, :width]) and torch.equal(after[edge:-1], own[edge + 1 :, :width])
     for emphasis in (1e-3, 1.0):
-        runner.with_neighbours((examples, examples), emphasis)
-        weights.append(learner.written[None][:, : 2 * width].abs().max())
+        (runner := Runner(neighbours=emphasis, model=plain_model)).fit(examples)  # which gives it a ridge head
+        runner.own_support((examples, examples))
+        weights.append(runner.extractor._learner.written[None][:, : 2 * width].abs().max())
     assert 0 < weights[0] < 1e-3 * weights[1]
 
 

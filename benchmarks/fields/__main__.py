@@ -29,10 +29,12 @@ SYSTEMS: dict[str, dict[str, Any]] = {
     "leopard": {"model": "save/fields/leopard-01"},
     "control": {"model": "save/fields/control-01"},
     "tagger": {"model": BASE_MODEL, "mode": "baseline", "check": False, "max_steps": 100, "lr": 1e-4},
+    "names": {"names": True},
+    "neighbours-0.2": {"neighbours": 0.2},
+    "neighbours-0.5": {"neighbours": 0.5},
 }
-NEIGHBOURS = {"neighbours-0.2": 0.2, "neighbours-0.5": 0.5}
 # These have the shipped model, or none.
-WAYS = ("other-sheet", "names", *NEIGHBOURS, "listed-rows", "random-rows-0", "random-rows-1", "reader")
+WAYS = ("other-sheet", "listed-rows", "random-rows-0", "random-rows-1", "reader")
 
 
 def main() -> None:
@@ -88,10 +90,6 @@ def _work(system: str, sheets: dict[tuple[str, int], Sheet], runner: Callable[[s
                 (name, rows),
                 partial(runner("shipped").other_support, own, sheets[names[names.index(name) - 1], rows]),
             )
-        elif system == "names":
-            yield (name, rows), partial(runner("shipped").with_names, own)
-        elif system in NEIGHBOURS:
-            yield (name, rows), partial(runner("shipped").with_neighbours, own, NEIGHBOURS[system])
         elif system not in WAYS:
             yield (name, rows), lambda own=own: runner(system).own_support(own)
         elif rows == ROWS[1]:

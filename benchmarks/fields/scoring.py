@@ -1,31 +1,24 @@
 """One system on one sheet."""
 
-from collections.abc import Iterator, Sequence
-from functools import cache
-from typing import Any, cast
-from unittest.mock import patch
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
 
 import numpy as np
-import torch
 from pydantic import BaseModel
-from torch import Tensor
-from torch.nn import functional
 
 from benchmarks.fields.data import Sheet
 from benchmarks.fields.neighbours import with_neighbours
+from benchmarks.fields.priors import generated_prior, names_as_prior
 from benchmarks.harness import encodings_remembered, timed
 from robustqa import Extractor, Reader
 from robustqa.api import for_model, resolve
 from robustqa.api.model import adapt
 from robustqa.api.settings import AdaptSettings
 from robustqa.data import Span
-from robustqa.heads.head import NAMES, Support
-from robustqa.heads.ridge import RidgeHead
-from robustqa.runtime.fields.tags import ROLES
 from robustqa.runtime.fields.words import value_key
 from robustqa.tasks.fields.examples import FieldExample
 from robustqa.tasks.fields.metrics import Counts, count, scores_of
-from robustqa.tasks.fields.task import FieldsTask
 
 Values = Sequence[dict[str, list[Span]]]
 _BINS = 10
@@ -49,11 +42,15 @@ class Result(BaseModel):
 
 
 class Runner:
-    """One model with one recipe. While no fit changes the encoder, each scored window is encoded once."""
+    """One model with one recipe. While no fit changes the encoder, each scored window is encoded once.
 
-    def __init__(self, **flags: Any) -> None:
-        self._flags, self._seen = flags, dict[bytes, Any]()
-        self.extractor = Extractor.from_pretrained(**flags)
+    The first three settings are the benchmark's own, and hold in `own_support`. The others go to `Extractor`.
+    """
+
+    def __init__(self, names: bool = False, generated: bool = False, neighbours: float = 0, **flags: Any) -> None:
+        self._names, self._neighbours, self._flags, self._seen = names, neighbours, flags, dict[bytes, Any]()
+        with generated_prior() if generated else nullcontext():
+            self.extractor = Extractor.from_pretrained(**flags)
 
     def fit(self, examples: Sequence[FieldExample]) -> dict[str, Any]:
         """As `Extractor.fit`, from examples that are already read. Returns the F1 that it reports, and its time."""
@@ -68,28 +65,12 @@ class Runner:
             return self.extractor.predict([example.text for example in examples])
 
     def own_support(self, sheet: Sheet) -> dict[str, Any]:
-        return self.fit(sheet[0]) | scored(sheet[1], self.predict(sheet[1]))
-
-    def with_names(self, sheet: Sheet) -> dict[str, Any]:
-        """The mean word vector of a field's name is the prior of its tags, as a label's name is the classifier's."""
-        learner, alternatives = self.extractor._learner, RidgeHead.alternatives
-
-        @cache
-        def vector_of(name: str) -> Tensor:
-            rows = cast(FieldsTask, learner.task).rows_of([FieldExample(name, name.replace("_", " "), ())])
-            return learner.encode(rows)[0].mean(0)
-
-        def with_prior(head: RidgeHead, support: Sequence[Support]) -> Iterator[Tensor]:
-            vectors = torch.stack(list(map(vector_of, cast(FieldsTask, learner.task).fields_of())))
-            targets = functional.pad(NAMES * torch.eye(len(vectors)).repeat_interleave(ROLES, 1), (1, 0))
-            return alternatives(head, [*support, Support(vectors, targets.to(vectors))])
-
-        with patch.object(RidgeHead, "alternatives", with_prior):
-            return self.own_support(sheet)
-
-    def with_neighbours(self, sheet: Sheet, emphasis: float) -> dict[str, Any]:
-        with with_neighbours(self.extractor._learner, emphasis):
-            return self.own_support(sheet)
+        learner = self.extractor._learner
+        with (
+            names_as_prior(learner) if self._names else nullcontext(),
+            with_neighbours(learner, self._neighbours) if self._neighbours else nullcontext(),
+        ):
+            return self.fit(sheet[0]) | scored(sheet[1], self.predict(sheet[1]))
 
     def other_support(self, sheet: Sheet, other: Sheet) -> dict[str, Any]:
         """The other sheet's fields stand for this one's, column by column."""
