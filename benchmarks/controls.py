@@ -42,12 +42,10 @@ def trained_by(kind: type[Trainer]) -> AbstractContextManager[Any]:
     return patch("robustqa.training.adapting.fitting.Trainer", kind)
 
 
-def train_or_resume(
-    name: str, save_dir: Path, flags: Sequence[Any], control: type[Control] = Control, trainer: type[Trainer] = Trainer
-) -> int:
+def train_or_resume(name: str, save_dir: Path, flags: Sequence[Any], control: type[Control] = Control) -> int:
     """A run whose name begins with "control" is the control."""
     run, is_control = save_dir / f"{name}-01", name.startswith("control")
     own = _CONTROL if is_control else ["--head-examples", 8]
     new = ["--save-dir", save_dir, "--run-name", name, "--keep", "last", "--only-changes", *own, *flags]
-    with trained_by(control if is_control else trainer):
+    with trained_by(control if is_control else Trainer):
         return robustqa(["train", *map(str, ["--resume", run] if run.exists() else new)])

@@ -5,6 +5,7 @@ import json
 import random
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -18,21 +19,23 @@ from transformers import AutoModel
 
 import robustqa
 from benchmarks.fields import __main__ as benchmark
-from benchmarks.fields import pooled, varied
+from benchmarks.fields import varied
 from benchmarks.fields.data import tuning_sheets
 from benchmarks.fields.neighbours import with_neighbours
-from benchmarks.fields.priors import generated_prior
 from benchmarks.fields.scoring import Runner
 from benchmarks.fields.training import FieldsControl as Control
 from benchmarks.fields.training import simpler_head
 from robustqa import Extractor, InputError, Span
 from robustqa.api.settings import AdaptSettings
 from robustqa.data.files.workbooks import UNSURE_COLOUR
+from robustqa.heads.settings import HEADS, HeadSettings
+from robustqa.meta.algorithm import backward_episode
+from robustqa.meta.episodes import Episode
 from robustqa.runtime.fields.decoding import _likely_spans
 from robustqa.runtime.fields.tags import ALONE, FIRST, LAST, UNKNOWN, chain
 from robustqa.runtime.fields.windows import Windower
 from robustqa.tasks.fields import fitting
-from robustqa.tasks.fields.episodes import with_fields
+from robustqa.tasks.fields.episodes import draw_cut, with_fields
 from robustqa.tasks.fields.examples import FieldExample, Mark
 from robustqa.tasks.fields.spec import FIELDS, SHIPPED_MODEL
 from robustqa.tasks.fields.tags import Tags, chain_losses
@@ -121,6 +124,11 @@ def test_a_rare_fields_words_count_for_more():
     tags = torch.tensor([0] * 16 + [1, 2, 2, 3, 8])
     importance = Tags().importance(2.0 * (tags[:, None] == torch.arange(9)) - 1)
     assert importance.tolist() == [1] * 16 + [2] * 4 + [4]
+
+
+def test_only_the_words_of_values_write_a_prior():
+    tags = torch.tensor([0, 1, 0, 3, 3])
+    assert Tags().exemplars(2.0 * (tags[:, None] == torch.arange(5)) - 1).nonzero().tolist() == [[1, 1], [3, 3], [3, 4]]
 
 
 def test_the_benchmarks_simpler_head_counts_words_alike_and_shares_less():
@@ -245,8 +253,10 @@ def test_a_filled_sheet_runs_no_formula(plain_model, tmp_path):
     assert before.endswith(",-5") and last.startswith("'=1+23") and last.endswith(",'@x")
 
 
-@pytest.mark.parametrize("flags", [{}, {"head": "leopard", "inner_steps": 1, "adapt_layers": 1}])
-def test_meta_training_changes_the_encoder_through_either_head(plain_model, domains, tmp_path, flags):
+@pytest.mark.parametrize(
+    "flags", [{"head": "ridge"}, {"head": "leopard-ridge"}, {"head": "leopard", "inner_steps": 1, "adapt_layers": 1}]
+)
+def test_meta_training_changes_the_encoder_through_each_head(plain_model, domains, tmp_path, flags):
     flags = {"task": "fields", "data_dir": domains, "save_dir": tmp_path, "precision": "fp32", "keep": "last", **flags}
     runs = [
         robustqa.train(model=plain_model, rank=2, lr=0.01, max_steps=3, only_changes=small, **flags)
@@ -264,10 +274,10 @@ def test_meta_training_changes_the_encoder_through_either_head(plain_model, doma
     assert Extractor.from_pretrained(runs[0]).fit(orders(8)).fields == ["amount", "place"]
 
 
-def test_the_control_and_pooled_updates_read_the_very_texts_of_the_episodes(plain_model, domains):
+def test_the_control_and_cut_episodes_read_the_very_texts_of_the_episodes(plain_model, domains):
     examples, seen = FIELDS.examples(domains / "fields_train" / "shop.jsonl"), []
-    for kind, update in ((Trainer, "episodes"), (Control, "adamw"), (pooled.Pooled, "episodes")):
-        learner = Extractor.from_pretrained(plain_model)._learner
+    for kind, update, cuts in ((Trainer, "episodes", 1), (Control, "adamw", 1), (Trainer, "episodes", 8)):
+        learner = Extractor.from_pretrained(plain_model, cuts=cuts)._learner
         learner.prepare_for(examples, True)
         features = {
             name: learner.task.features([e for e in examples if e.domain == name]) for name in learner.task.fields
@@ -279,21 +289,45 @@ def test_the_control_and_pooled_updates_read_the_very_texts_of_the_episodes(plai
     assert seen[0] == seen[1] == seen[2] and seen[0].total() > 30
 
 
-def test_a_pooled_episode_asks_other_texts_for_some_of_the_fields(plain_model, domains):
+def in_several_windows(model, domains, **settings):
     examples = FIELDS.examples(domains / "fields_train" / "shop.jsonl")
     examples = [replace(each, text=each.text + " the" * 20) for each in examples if each.domain == examples[0].domain]
-    examples, task = examples[:12], Extractor.from_pretrained(plain_model, max_length=16)._learner.task
-    task.choose_outputs(examples, True)
-    rows, sizes = task.rows_of(examples), set()
-    for seed in range(40):
-        sides = pooled.split_texts(rows, np.random.default_rng(seed))
-        support, query = ({rows[at].example for at in side} for side in sides)
-        assert not support & query and sum(map(len, sides)) == len(rows) > len(examples)
-        sizes.add(len(support))
-    assert (min(sizes), max(sizes)) == (4, 9)
-    for place, name in enumerate(task.fields_of()):
-        wanted = task.rows_of([with_fields(each, {name}) for each in examples])
-        assert [pooled.only_fields(row, [place]).tags.tolist() for row in rows] == [row.tags.tolist() for row in wanted]
+    learner = Extractor.from_pretrained(model, precision="fp32", max_length=16, **settings)._learner
+    learner.prepare_for(examples, True)
+    return learner, examples
+
+
+def test_a_cut_asks_the_other_texts_for_some_of_the_supports_fields(plain_model, domains):
+    (learner, examples), sizes, asked = in_several_windows(plain_model, domains), set(), set()
+    rows = learner.task.rows_of(examples)
+    for cut in (draw_cut(rows, learner.task.fields_of(), 6, 0.25, np.random.default_rng(seed)) for seed in range(40)):
+        support, query = ({row.example for row in side.values()} for side in cut)
+        assert not {each.text for each in support} & {each.text for each in query}
+        assert sorted([*cut.support, *cut.query]) == list(range(len(rows))) and len(rows) > len(support | query)
+        shown = {mark.field for each in support for mark in each.marks}
+        for at, row in (cut.support | cut.query).items():
+            wanted = learner.task.rows_of([with_fields(rows[at].example, shown)])
+            assert any(np.array_equal(own.words, row.words) and np.array_equal(own.tags, row.tags) for own in wanted)
+            assert row.input_ids is rows[at].input_ids
+        sizes.add(len(support)), asked.add(len(shown))
+    assert (sizes, asked) == ({4, 5, 6}, {1, 2})
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_cuts_have_the_mean_gradient_of_their_own_episodes_from_one_pass(plain_model, domains, head):
+    learner, examples = in_several_windows(plain_model, domains, cuts=3)
+    draw = partial(learner.task.episode, learner.task.features(examples), rng=np.random.default_rng(0))
+    learner.add_generator(HeadSettings(head=head))
+    episode, encoded, gradients = draw(6, 0), [], []
+    learner.double().eval().encoder.register_forward_hook(lambda _, given, __: encoded.extend(given[0]))
+    apart = [Episode([*cut.support.values()], [], [*cut.query.values()]) for cut in episode.cuts]
+    for episodes, passes in (([episode], 1), (apart, 3)):
+        learner.zero_grad(), encoded.clear()
+        loss = sum(backward_episode(learner, each, 0, 0.5 / passes) / passes for each in episodes)
+        gradients.append((loss, learner.encoder.layers[0].ffn.lin1.weight.grad.clone()))
+        assert len(encoded) == passes * len(episode.first + episode.query)
+    assert gradients[0][1].any() and not draw(6, 1).cuts
+    torch.testing.assert_close(*gradients)
 
 
 def test_the_benchmark_can_make_the_names_of_fields_their_prior(plain_model, tmp_path):
@@ -305,41 +339,6 @@ def test_the_benchmark_can_make_the_names_of_fields_their_prior(plain_model, tmp
 
     assert not torch.allclose(*(head(True, name) for name in FILLER[:2]), atol=1e-3)
     assert torch.equal(*(head(False, name) for name in FILLER[:2]))
-
-
-def test_a_named_episode_gets_the_names_of_the_fields_that_it_asks_for(plain_model, domains):
-    examples = FIELDS.examples(domains / "fields_train" / "shop.jsonl")
-    learner = Extractor.from_pretrained(plain_model)._learner
-    learner.prepare_for(examples, True)
-    features = {"a": learner.task.features([each for each in examples if each.domain == examples[0].domain])}
-    trainer = pooled.Named(learner, features, AdaptSettings(update="episodes", max_steps=3))
-    write, episodes = learner.head.write, []
-    learner.head.write = lambda parts: episodes.append(parts) or write(parts)
-    list(trainer.steps())
-    named, sizes = [parts for parts in episodes if len(parts) == 2], set()
-    assert (len(named), len(episodes)) == (12, 24)
-    for words, names in named:
-        shown, given = ((own.targets[:, 1:] > 0).any(0).view(-1, 4).any(1) for own in (words, names))
-        assert torch.equal(shown, given) and names.vectors.requires_grad
-        sizes.add(len(names.vectors))
-    assert sizes == {1, 2}
-
-
-def test_a_generated_prior_starts_at_zero_and_is_trained_saved_and_used(plain_model, domains, tmp_path):
-    examples = FIELDS.examples(saved(tmp_path / "a.csv", orders(8)))
-
-    def head(learner):
-        return learner.eval().write(learner.task.rows_of(examples))
-
-    flags = {"task": "fields", "data_dir": domains, "save_dir": tmp_path, "precision": "fp32", "keep": "last"}
-    for steps in (0, 3):
-        with generated_prior():
-            run = robustqa.train(model=plain_model, max_steps=steps, head_lr=0.05, **flags)
-        (runner := Runner(generated=True, model=run.path, precision="fp32")).fit(examples)
-        learner = runner.extractor._learner
-        own = head(learner)
-        learner.head.prior = lambda *_: None
-        assert torch.allclose(own, head(learner), atol=1e-4) is (steps == 0)
 
 
 def test_the_benchmark_can_add_the_vectors_of_a_words_neighbours(plain_model, tmp_path):

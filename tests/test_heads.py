@@ -10,7 +10,9 @@ from torch.nn import functional
 from robustqa import Classifier, Reader
 from robustqa.heads.forms import Rows
 from robustqa.heads.head import Head, Output, Support
+from robustqa.heads.layers import HIDDEN_WIDTH
 from robustqa.heads.leopard import LeopardHead
+from robustqa.heads.leopard_ridge import LeopardRidgeHead
 from robustqa.heads.ridge import Ridge, RidgeHead
 from robustqa.heads.settings import HeadSettings
 from robustqa.meta.algorithm import backward_episode
@@ -95,6 +97,23 @@ def test_a_large_penalty_gives_back_the_plain_layer():
     torch.testing.assert_close(head.write([Support(vectors, (targets - 1).sign())])[:, :-1], head.linear.weight)
 
 
+@pytest.mark.parametrize("plain", [None, torch.nn.Linear(4, 3)])
+def test_a_generated_prior_starts_at_zero_and_is_each_class_s_mean_of_g(plain):
+    vectors, classes = problem(20, 4)[0], torch.arange(20) % 3
+    support = [Support(vectors, 2.0 * (classes[:, None] == torch.arange(3)).to(vectors) - 1)]
+    ridge, head = (kind(plain, 4, Rows(), HeadSettings()).double() for kind in (RidgeHead, LeopardRidgeHead))
+    torch.testing.assert_close(head.write(support), ridge.write(support))
+    torch.nn.init.normal_(head.generator.layers[1].weight)
+    for each in (ridge, head):
+        each.log_penalty.data.fill_(30)
+    spread = Rows().spread(vectors)
+    generated = head.generator((vectors - vectors.mean(0)) / spread) / HIDDEN_WIDTH
+    means = torch.stack([generated[classes == own].mean(0) for own in range(3)])
+    torch.testing.assert_close(
+        (head.write(support) - ridge.write(support))[:, :-1], head.log_scale.exp() * means / spread
+    )
+
+
 def test_an_episodes_gradient_reaches_the_encoder_through_the_solve(qa_model):
     learner = load(qa_model, max_length=32)
     learner.add_generator(HeadSettings(head="ridge"))
@@ -136,18 +155,20 @@ def test_a_head_that_is_passed_in_reads_its_support_and_meta_trains(plain_model,
     assert accuracy([replace(row, label=(row.label + 1) % 3) for row in texts(0)]) < 0.1
 
 
-def test_the_ridge_head_classifies_with_no_step_and_survives_saving(plain_model, tmp_path):
-    fitted = Classifier(plain_model, head="ridge", max_steps=0, precision="fp32").fit(*labelled_texts(8))
+@pytest.mark.parametrize("head", ["ridge", "leopard-ridge"])
+def test_the_ridge_head_classifies_with_no_step_and_survives_saving(plain_model, tmp_path, head):
+    fitted = Classifier(plain_model, head=head, max_steps=0, precision="fp32").fit(*labelled_texts(8))
     fitted.save_pretrained(tmp_path)
     assert fitted.score(*labelled_texts(10, 1)) > 0.7
     again, asked = Classifier.from_pretrained(tmp_path, precision="fp32"), labelled_texts(2, 2)[0]
     np.testing.assert_allclose(again.predict_proba(asked), fitted.predict_proba(asked), atol=1e-6)
-    assert again.fit(*labelled_texts(2, 0, (1, 2))).recipe_["head"] == "ridge"
+    assert again.fit(*labelled_texts(2, 0, (1, 2))).recipe_["head"] == head
 
 
 @pytest.mark.parametrize("update", ["adamw", "sgd"])
-def test_a_reader_meta_trains_with_one_head_and_changes_to_the_other(run, update):
-    ridge = run("train", "--head", "ridge")
-    assert isinstance(load(run("finetune", "--model", ridge, "--update", update)).head, RidgeHead)
+@pytest.mark.parametrize("kind", [RidgeHead, LeopardRidgeHead])
+def test_a_reader_meta_trains_with_one_head_and_changes_to_the_other(run, update, kind):
+    ridge = run("train", "--head", kind.name)
+    assert type(load(run("finetune", "--model", ridge, "--update", update)).head) is kind
     assert Reader.from_pretrained(ridge).answer("Who?", "Lena").text == "Lena"
     assert isinstance(load(run("finetune", "--model", ridge, "--head", "leopard")).head, LeopardHead)

@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from benchmarks.fields.data import Sheet
+from benchmarks.fields.names import names_as_prior
 from benchmarks.fields.neighbours import with_neighbours
-from benchmarks.fields.priors import generated_prior, names_as_prior
 from benchmarks.harness import encodings_remembered, timed
 from robustqa import Extractor, Reader
 from robustqa.api import for_model, resolve
@@ -44,13 +44,12 @@ class Result(BaseModel):
 class Runner:
     """One model with one recipe. While no fit changes the encoder, each scored window is encoded once.
 
-    The first three settings are the benchmark's own, and hold in `own_support`. The others go to `Extractor`.
+    The first two settings are the benchmark's own, and hold in `own_support`. The others go to `Extractor`.
     """
 
-    def __init__(self, names: bool = False, generated: bool = False, neighbours: float = 0, **flags: Any) -> None:
+    def __init__(self, names: bool = False, neighbours: float = 0, **flags: Any) -> None:
         self._names, self._neighbours, self._flags, self._seen = names, neighbours, flags, dict[bytes, Any]()
-        with generated_prior() if generated else nullcontext():
-            self.extractor = Extractor.from_pretrained(**flags)
+        self.extractor = Extractor.from_pretrained(**flags)
 
     def fit(self, examples: Sequence[FieldExample]) -> dict[str, Any]:
         """As `Extractor.fit`, from examples that are already read. Returns the F1 that it reports, and its time."""

@@ -11,15 +11,12 @@ import numpy as np
 
 from benchmarks.controls import Control, train_or_resume
 from benchmarks.fields.data import write_folders
-from benchmarks.fields.pooled import EPISODES, Named, Pooled
-from benchmarks.fields.priors import generated_prior
 from benchmarks.fields.varied import varied_episode
 from robustqa.heads.forms import Rows
 from robustqa.meta.features import Features
 from robustqa.tasks.fields import tags
 from robustqa.tasks.fields.episodes import draw_texts
 from robustqa.tasks.fields.task import FieldsTask
-from robustqa.training.trainer import Trainer
 
 
 class FieldsControl(Control):
@@ -43,24 +40,15 @@ def main() -> None:
     parser.add_argument("--data-dir", type=Path, default=Path("datasets/fields"))
     parser.add_argument("--save-dir", type=Path, default=Path("save/fields"))
     parser.add_argument("--simpler-head", action="store_true", help="train through the head that the default had")
-    parser.add_argument("--generated", action="store_true", help="LEOPARD's g writes the ridge head's prior")
-    ways = parser.add_mutually_exclusive_group()
-    ways.add_argument("--varied", action="store_true", help="add relations, and change some fields")
-    ways.add_argument("--pooled", action="store_true", help=f"cut {EPISODES} episodes from each update's texts")
-    ways.add_argument("--named", action="store_true", help="as --pooled, with the fields' names in half the episodes")
+    parser.add_argument("--varied", action="store_true", help="add relations, and change some fields")
     options, others = parser.parse_known_args()
     folder = options.save_dir / "varied" if options.varied else options.save_dir
     if not (folder / "fields_train").exists():
         write_folders(options.data_dir, folder, options.varied)
     flags = ["--task", "fields", "--data-dir", folder, *others]
-    trainer = Named if options.named else Pooled if options.pooled else Trainer
     episode = varied_episode if options.varied else FieldsTask.episode
-    with (
-        patch.object(FieldsTask, "episode", episode),
-        simpler_head() if options.simpler_head else nullcontext(),
-        generated_prior() if options.generated else nullcontext(),
-    ):
-        raise SystemExit(train_or_resume(options.name, options.save_dir, flags, FieldsControl, trainer))
+    with patch.object(FieldsTask, "episode", episode), simpler_head() if options.simpler_head else nullcontext():
+        raise SystemExit(train_or_resume(options.name, options.save_dir, flags, FieldsControl))
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from robustqa.training.models.source import task_of
 S = TypeVar("S", bound=JobSettings)
 FEW_EXAMPLES = 32
 RECIPE_FILE = "recipe.json"
-_NOT_IN_EVERY_RECORD = {"mix", "excerpt", "val_examples", "support_weight", "question_dropout", "dropout"}
+_NOT_IN_EVERY_RECORD = {"mix", "excerpt", "val_examples", "support_weight", "question_dropout", "dropout", "cuts"}
 _EVERY_TASK: Stages = {"finetune": {"head_examples": None}, "generator": {"mode": "single"}}
 
 

@@ -27,6 +27,10 @@ class Rows:
         """[vectors]: how much each vector's error counts for a ridge head."""
         return targets.new_ones(len(targets))
 
+    def exemplars(self, targets: Tensor) -> Tensor:
+        """[outputs, vectors]: those from which a generator writes each output's prior for a ridge head."""
+        return (targets > 0).T
+
     def emphasis(self, width: int) -> Tensor:
         """[width]: how much each dimension counts for a ridge head, once standardised."""
         return torch.ones(width)

@@ -6,7 +6,11 @@ from pydantic import PositiveInt, model_validator
 
 from robustqa.settings import Settings
 
-HEADS = {"leopard": "robustqa.heads.leopard:LeopardHead", "ridge": "robustqa.heads.ridge:RidgeHead"}
+HEADS = {
+    "leopard": "robustqa.heads.leopard:LeopardHead",
+    "ridge": "robustqa.heads.ridge:RidgeHead",
+    "leopard-ridge": "robustqa.heads.leopard_ridge:LeopardRidgeHead",
+}
 
 
 class HeadSettings(Settings):

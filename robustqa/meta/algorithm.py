@@ -59,6 +59,10 @@ def backward_episode(
     learner: Learner, episode: Episode, top_layers: int | None, weight: float = 1.0, support_weight: float = 0.0
 ) -> float:
     """Add `weight` times one episode's meta-gradient to the learner's `.grad`s, and return its query loss."""
+    if episode.cuts:
+        mean = learner.loss_of_cuts([*episode.first, *episode.query], episode.cuts)
+        (weight * mean).backward()
+        return mean.item()
     start, step_size = starting_point(learner, learner.write(episode.first), top_layers)
     share = weight * support_weight / max(len(episode.steps), 1)
     fast, gradient_sum, taught = inner_loop(learner, start, step_size, episode.steps, share)

@@ -1,7 +1,8 @@
 """Drawing support and query batches."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,13 +14,24 @@ from robustqa.meta.features import NO_CLASS, Features
 _QUERY_SHARE = 1 / 3
 
 
+class Cut(NamedTuple):
+    """Another division of an episode's rows, perhaps under other labels. The keys are places in `first + query`."""
+
+    support: Mapping[int, Row]
+    query: Mapping[int, Row]
+
+
 @dataclass(frozen=True)
 class Episode:
-    """`first` feeds the generator, each of `steps` one inner step, and `query` the outer loss."""
+    """`first` feeds the generator, each of `steps` one inner step, and `query` the outer loss.
+
+    With `cuts`, there is no inner step, and the outer loss is the mean of theirs.
+    """
 
     first: list[Row]
     steps: list[list[Row]]
     query: list[Row]
+    cuts: Sequence[Cut] = ()
 
 
 def class_balanced(classes: Ints, size: int, rng: np.random.Generator) -> Ints:

@@ -15,6 +15,7 @@ from robustqa.encoder.kernels import with_filler
 from robustqa.encoder.origin import Origin
 from robustqa.heads.head import HEAD_GROUP, Head, Output, Support
 from robustqa.heads.settings import HEADS, HeadSettings
+from robustqa.meta.episodes import Cut
 from robustqa.meta.hooks import ReleasedTask
 from robustqa.meta.task import Task
 
@@ -106,6 +107,20 @@ class Learner(nn.Module):
             yield self.task.losses(whole, [row for rows in parts for row in rows]).sum()
         else:
             yield from (self.task.losses(output, rows).sum() for output, rows in zip(outputs, parts, strict=True))
+
+    def loss_of_cuts(self, rows: Sequence[Row], cuts: Sequence[Cut]) -> Tensor:
+        """Their mean query loss, each under its own head. The rows are encoded once, which is most of the cost."""
+        by_place: dict[int, Tensor] = {}
+        for places in self.encoder.passes([len(row) for row in rows]):
+            part = [rows[at] for at in places]
+            by_place.update(zip(places, self.task.pooling.split_logits(self._vectors(part), part), strict=True))
+        losses = []
+        for cut in cuts:
+            given, asked = (torch.vstack([by_place[at] for at in side]) for side in cut)
+            support = Support(given, self.task.targets([*cut.support.values()]).to(given))
+            output = self.head(asked, self.head.write([support], self._in_precision), self._in_precision)
+            losses.append(self.task.losses(output, [*cut.query.values()]).mean())
+        return torch.stack(losses).mean()
 
     @torch.no_grad()
     def encode(self, rows: Sequence[Row]) -> tuple[Tensor, list[Any]]:

@@ -1,18 +1,20 @@
 """An episode is a small sheet made from one domain: a few rows or many, short texts or long, and some of its fields."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 
 from robustqa.errors import InputError
+from robustqa.meta.episodes import Cut
 from robustqa.meta.features import Features
 from robustqa.tasks.fields.examples import FieldExample, Mark
-from robustqa.tasks.fields.rows import WordRow
+from robustqa.tasks.fields.rows import WordRow, tagged
 
 FEWEST_ROWS, QUERY_ROWS, MOST_JOINED = 4, 10, 10
 SUPPORT_TOKENS, QUERY_TOKENS = 1300, 300
-_DRAWN = 800
+_DRAWN, _SUPPORT_SHARE = 800, 0.75
 
 
 def draw_texts(
@@ -48,6 +50,26 @@ def _join(rows: Sequence[WordRow]) -> FieldExample:
             marks += [Mark(mark.field, mark.value, places)] * bool(places or not mark.places)
         text += f"{row.example.text[first:last]} "
     return replace(rows[0].example, text=text, marks=tuple(marks))
+
+
+def draw_cut(
+    rows: Sequence[WordRow], fields: Sequence[str], most_rows: int, dropout: float, rng: np.random.Generator
+) -> Cut:
+    """Of the windows of two or more texts, some texts as the support, and all the others as the query."""
+    texts = [dict(own) for _, own in groupby(enumerate(rows), lambda placed: id(placed[1].example))]
+    texts = [texts[at] for at in rng.permutation(len(texts))]
+    most = min(most_rows, int(_SUPPORT_SHARE * len(texts)))
+    fewest = min(FEWEST_ROWS, most)
+    size = round(fewest * (most / fewest) ** rng.random())
+    asked = draw_fields([rows[min(own)].example for own in texts[:size]], dropout, rng)
+
+    def labelled(side: Sequence[dict[int, WordRow]]) -> Iterator[tuple[int, WordRow]]:
+        for own in side:
+            yield from zip(
+                own, tagged(with_fields(rows[min(own)].example, asked), [*own.values()], fields), strict=True
+            )
+
+    return Cut(dict(labelled(texts[:size])), dict(labelled(texts[size:])))
 
 
 def draw_fields(support: Sequence[FieldExample], dropout: float, rng: np.random.Generator) -> set[str]:

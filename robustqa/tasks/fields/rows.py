@@ -28,7 +28,10 @@ def tagged(example: FieldExample, windows: Sequence[WordWindow], fields: Sequenc
     """The example's windows, tagged by the places of the names in `fields`."""
     tags = tags_of(example, np.concatenate([own.words for own in windows]), fields)
     parts = (tags[slice(*ends)] for ends in pairwise([0, *accumulate(len(own.words) for own in windows)]))
-    return [WordRow(**vars(own), tags=part, example=example) for own, part in zip(windows, parts, strict=True)]
+    pairs = zip(windows, parts, strict=True)
+    return [
+        WordRow(own.input_ids, own.type_ids, own.pieces, own.words, own.traits, part, example) for own, part in pairs
+    ]
 
 
 def word_range(words: Ints, place: tuple[int, int]) -> tuple[int, int]:

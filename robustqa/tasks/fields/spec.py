@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from robustqa.errors import InputError
 from robustqa.tasks.fields.reading import holds_fields, holds_texts, read_sheet, texts_in
@@ -23,6 +23,8 @@ class FieldsOptions(Options):
     """The share of episodes whose texts are each several joined into one."""
     field_dropout: Annotated[float, Field(ge=0, le=0.5)] = 0.25
     """The share of a domain's fields that an episode does not ask for, on average."""
+    cuts: PositiveInt = 1
+    """Ways in which an episode with no inner step divides its texts, each with its own head (default: 8 in `train`)."""
 
     def check_training(self, source: str, examples: Sequence[Any], recipe: Recipe) -> None:
         if examples[0].domain and not recipe.by_dataset:
@@ -42,7 +44,8 @@ FIELDS = Spec(
     folders=("fields", "sheets"),
     defaults={
         "any": _HEAD | {"model": SHIPPED_MODEL, "train_datasets": "*", "eval_datasets": "*"},
-        "train": {"model": BASE_MODEL, "rank": 48, "lr": 3e-4, "head_lr": 3e-3, "batch_size": 64, "max_steps": 3000},
+        "train": {"model": BASE_MODEL, "rank": 48, "lr": 3e-4, "head_lr": 3e-3, "dropout": 0.25}
+        | {"batch_size": 64, "cuts": 8, "max_steps": 3000},
         "train leopard": {"head_lr": 3e-4},  # the ridge head's rate is for two scalars, and too high for MLPs
         "finetune": {"update": "adamw", "eval_every": 20},
         "adapt": {"mode": "single", "max_steps": 0},

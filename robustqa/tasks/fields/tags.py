@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from robustqa.heads.forms import ABSENT, Prototypes
-from robustqa.runtime.fields.tags import FLOOR, ROLES, UNKNOWN, chain
+from robustqa.runtime.fields.tags import FLOOR, OUTSIDE, ROLES, UNKNOWN, chain
 from robustqa.runtime.fields.words import TRAITS
 
 _TRAIT_EMPHASIS = 3.0
@@ -37,6 +37,10 @@ class Tags(Prototypes):
         fields = (targets.argmax(1) + ROLES - 1) // ROLES
         counts = fields.bincount().to(targets)
         return (counts.max() / counts[fields]).sqrt()
+
+    def exemplars(self, targets: Tensor) -> Tensor:
+        """The words of no field, which are most of them, are no kind of thing."""
+        return super().exemplars(targets) & (targets[:, OUTSIDE] < 0)
 
     def emphasis(self, width: int) -> Tensor:
         return torch.cat([torch.ones(width - TRAITS), torch.full((TRAITS,), _TRAIT_EMPHASIS)])

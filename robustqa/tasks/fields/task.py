@@ -19,7 +19,7 @@ from robustqa.meta.task import Task
 from robustqa.runtime.fields.decoding import Calibration, Filled
 from robustqa.runtime.fields.extracting import Extracting
 from robustqa.runtime.fields.tags import UNKNOWN, tag
-from robustqa.tasks.fields.episodes import draw_fields, draw_texts, with_fields
+from robustqa.tasks.fields.episodes import draw_cut, draw_fields, draw_texts, with_fields
 from robustqa.tasks.fields.examples import FieldExample
 from robustqa.tasks.fields.metrics import count, scores_of
 from robustqa.tasks.fields.rows import EveryWord, WordRow, tagged
@@ -82,6 +82,13 @@ class FieldsTask(Extracting, Task):
 
     def episode(self, task: Features[WordRow], batch_size: int, inner_steps: int, rng: np.random.Generator) -> Episode:
         sides = draw_texts(task, batch_size, self.options.joined_share, rng)
+        if self.options.cuts > 1 and not inner_steps:
+            first, query = map(self.rows_of, sides)
+            rows, fields = [*first, *query], self.fields_of(sides[0][0].domain)
+            cuts = [
+                draw_cut(rows, fields, batch_size, self.options.field_dropout, rng) for _ in range(self.options.cuts)
+            ]
+            return Episode([*first], [], [*query], cuts)
         asked = draw_fields(sides[0], self.options.field_dropout, rng)
         first, query = (self.rows_of([with_fields(example, asked) for example in side]) for side in sides)
         steps = [[first[at] for at in rng.permutation(len(first))[: len(query)]] for _ in range(inner_steps)]
