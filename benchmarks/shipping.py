@@ -25,6 +25,7 @@ def ship(run: Path, output: Path, share: float) -> None:
     write_json(output / "config.json", config)
     weights = {name: own for name, own in weights.items() if name.startswith(tuple(kept))}
     weights |= {name: share * own for name, own in weights.items() if name.endswith(".up")}
+    weights |= {name: own.half() for name, own in weights.items() if name.startswith("head.generator.")}
     save_file(weights, output / OWN_WEIGHTS)
 
 

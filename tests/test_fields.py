@@ -21,8 +21,6 @@ import robustqa
 from benchmarks.fields import __main__ as benchmark
 from benchmarks.fields import varied
 from benchmarks.fields.data import tuning_sheets
-from benchmarks.fields.neighbours import with_neighbours
-from benchmarks.fields.scoring import Runner
 from benchmarks.fields.training import FieldsControl as Control
 from benchmarks.fields.training import simpler_head
 from robustqa import Extractor, InputError, Span
@@ -238,6 +236,7 @@ def test_a_workbook_keeps_all_but_the_cells_that_are_filled_in(plain_model, tmp_
     assert (sheet["A3"].font.b, sheet.column_dimensions["A"].width, sheet["D13"].value) == (True, 80, "=1+1")
     assert notes["A1"].value == "kept"
     assert sorted(result.label_next) == ["row 13", "row 14", "row 15"] and listed["A2"].value == result.label_next[0]
+    assert f"1 row of {result.path}. 1 cell is unsure" in str(replace(result, rows=1, unsure=1))
     with pytest.raises(InputError, match="an input of this command"):
         robustqa.fill(source, **flags | {"output": source})
 
@@ -328,34 +327,6 @@ def test_cuts_have_the_mean_gradient_of_their_own_episodes_from_one_pass(plain_m
         assert len(encoded) == passes * len(episode.first + episode.query)
     assert gradients[0][1].any() and not draw(6, 1).cuts
     torch.testing.assert_close(*gradients)
-
-
-def test_the_benchmark_can_make_the_names_of_fields_their_prior(plain_model, tmp_path):
-    def head(names, name):
-        rows = [{name if key == "place" else key: cell for key, cell in row.items()} for row in orders(8)]
-        examples, runner = FIELDS.examples(saved(tmp_path / "a.csv", rows)), Runner(names, model=plain_model)
-        runner.own_support((examples, examples))
-        return runner.extractor._learner.written[None]
-
-    assert not torch.allclose(*(head(True, name) for name in FILLER[:2]), atol=1e-3)
-    assert torch.equal(*(head(False, name) for name in FILLER[:2]))
-
-
-def test_the_benchmark_can_add_the_vectors_of_a_words_neighbours(plain_model, tmp_path):
-    examples, runner = FIELDS.examples(saved(tmp_path / "a.csv", orders(8))), Runner(model=plain_model)
-    runner.fit(examples)
-    learner, width, weights = runner.extractor._learner, runner.extractor._learner.encoder.width, []
-    own, rows = learner.encode(learner.task.rows_of(examples[:2]))
-    with with_neighbours(learner, 1):
-        before, after, same = learner.encode(rows)[0].split([width, width, own.shape[1]], 1)
-    edge = len(rows[0].words)
-    assert torch.equal(same, own) and not before[[0, edge]].any() and not after[[edge - 1, -1]].any()
-    assert torch.equal(before[1:edge], own[: edge - 1, :width]) and torch.equal(after[edge:-1], own[edge + 1 :, :width])
-    for emphasis in (1e-3, 1.0):
-        (runner := Runner(neighbours=emphasis, model=plain_model)).fit(examples)  # which gives it a ridge head
-        runner.own_support((examples, examples))
-        weights.append(runner.extractor._learner.written[None][:, : 2 * width].abs().max())
-    assert 0 < weights[0] < 1e-3 * weights[1]
 
 
 def test_a_varied_episode_moves_the_edges_of_values_and_merges_fields():

@@ -45,6 +45,12 @@ def test_each_head_of_fields_trains_at_its_own_rate(flags, own, expected):
     assert resolve(TrainSettings, {"task": "fields"} | flags, own).head_lr == expected
 
 
+def test_fields_train_a_generator_unless_the_mode_or_the_model_says_otherwise():
+    ways = [({}, {}), ({"mode": "baseline"}, {}), ({}, {"head": "ridge"})]
+    heads = [resolve(TrainSettings, {"task": "fields"} | flags, own).head for flags, own in ways]
+    assert heads == ["leopard-ridge", None, "ridge"]
+
+
 @pytest.mark.parametrize(
     ("name", "content", "expected"),
     [

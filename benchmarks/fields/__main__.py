@@ -29,9 +29,7 @@ SYSTEMS: dict[str, dict[str, Any]] = {
     "leopard": {"model": "save/fields/leopard-01"},
     "control": {"model": "save/fields/control-01"},
     "tagger": {"model": BASE_MODEL, "mode": "baseline", "check": False, "max_steps": 100, "lr": 1e-4},
-    "names": {"names": True},
-    "neighbours-0.2": {"neighbours": 0.2},
-    "neighbours-0.5": {"neighbours": 0.5},
+    "without-g": {"head": "ridge"},
 }
 # These have the shipped model, or none.
 WAYS = ("other-sheet", "listed-rows", "random-rows-0", "random-rows-1", "reader")

@@ -1,15 +1,12 @@
 """One system on one sheet."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 
 from benchmarks.fields.data import Sheet
-from benchmarks.fields.names import names_as_prior
-from benchmarks.fields.neighbours import with_neighbours
 from benchmarks.harness import encodings_remembered, timed
 from robustqa import Extractor, Reader
 from robustqa.api import for_model, resolve
@@ -42,13 +39,10 @@ class Result(BaseModel):
 
 
 class Runner:
-    """One model with one recipe. While no fit changes the encoder, each scored window is encoded once.
+    """One model with one recipe. While no fit changes the encoder, each scored window is encoded once."""
 
-    The first two settings are the benchmark's own, and hold in `own_support`. The others go to `Extractor`.
-    """
-
-    def __init__(self, names: bool = False, neighbours: float = 0, **flags: Any) -> None:
-        self._names, self._neighbours, self._flags, self._seen = names, neighbours, flags, dict[bytes, Any]()
+    def __init__(self, **flags: Any) -> None:
+        self._flags, self._seen = flags, dict[bytes, Any]()
         self.extractor = Extractor.from_pretrained(**flags)
 
     def fit(self, examples: Sequence[FieldExample]) -> dict[str, Any]:
@@ -64,12 +58,7 @@ class Runner:
             return self.extractor.predict([example.text for example in examples])
 
     def own_support(self, sheet: Sheet) -> dict[str, Any]:
-        learner = self.extractor._learner
-        with (
-            names_as_prior(learner) if self._names else nullcontext(),
-            with_neighbours(learner, self._neighbours) if self._neighbours else nullcontext(),
-        ):
-            return self.fit(sheet[0]) | scored(sheet[1], self.predict(sheet[1]))
+        return self.fit(sheet[0]) | scored(sheet[1], self.predict(sheet[1]))
 
     def other_support(self, sheet: Sheet, other: Sheet) -> dict[str, Any]:
         """The other sheet's fields stand for this one's, column by column."""

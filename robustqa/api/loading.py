@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 # What a fine-tuned model hands on to its next fine-tuning. Lengths, seeds and modes belong to one run.
 CARRIED = ("lr", "head_lr", "train_layers", "batch_size", "mentions")
-_OF_EPISODES = {*EpisodeSettings.model_fields, "question_dropout"}
+_OF_EPISODES = {*EpisodeSettings.model_fields, "question_dropout", "cuts"}
 _OF_STEPS = {*CARRIED, "update", "num_epochs", "min_steps", "joined_share", "field_dropout", "association_share"}
 _OF_STEPS |= {"association_datasets", "plain_head_start", "mix", "excerpt", "dropout"}
 

@@ -17,7 +17,7 @@ class HeadSettings(Settings):
     title = "The generated head"
 
     head: Literal[tuple(HEADS)] | None = None  # type: ignore[valid-type]
-    """What writes the output layer from examples (default: the checkpoint's, else leopard, or ridge for fields)."""
+    """What writes the output layer from examples (default: the checkpoint's, else leopard, or a ridge for fields)."""
     projection_layers: PositiveInt | None = None
     """Layers in the projection h (default: the checkpoint's, else 2)."""
     mlp_init: Literal["default", "xavier", "prototype"] = "default"

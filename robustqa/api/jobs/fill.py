@@ -45,7 +45,8 @@ class Filling:
 
     def __str__(self) -> str:
         shaded = ", and shaded" if self.path.suffix.lower() == ".xlsx" else ""
-        done = f"Filled in {self.rows} rows of {self.path}. {self.unsure} cells are unsure{shaded}."
+        rows, cells = "row" if self.rows == 1 else "rows", "cell is" if self.unsure == 1 else "cells are"
+        done = f"Filled in {self.rows} {rows} of {self.path}. {self.unsure} {cells} unsure{shaded}."
         return f"{self.verdict or ''}\n{done}\nMost worth labelling next: {', '.join(self.label_next)}.".lstrip()
 
 

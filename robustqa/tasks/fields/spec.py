@@ -44,9 +44,16 @@ FIELDS = Spec(
     folders=("fields", "sheets"),
     defaults={
         "any": _HEAD | {"model": SHIPPED_MODEL, "train_datasets": "*", "eval_datasets": "*"},
-        "train": {"model": BASE_MODEL, "rank": 48, "lr": 3e-4, "head_lr": 3e-3, "dropout": 0.25}
+        "train": {
+            "model": BASE_MODEL,
+            "head": "leopard-ridge",
+            "rank": 36,
+            "lr": 3e-4,
+            "head_lr": 3e-3,
+            "dropout": 0.25,
+        }
         | {"batch_size": 64, "cuts": 8, "max_steps": 3000},
-        "train leopard": {"head_lr": 3e-4},  # the ridge head's rate is for two scalars, and too high for MLPs
+        "train leopard": {"head_lr": 3e-4},  # the other heads' rate is too high for its MLPs
         "finetune": {"update": "adamw", "eval_every": 20},
         "adapt": {"mode": "single", "max_steps": 0},
         "evaluate": {"model": ""},
