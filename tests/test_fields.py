@@ -208,6 +208,14 @@ def test_gradient_steps_follow_the_head_and_the_next_fit_starts_anew(extractor):
     assert torch.equal(weights(), start)
 
 
+def test_a_model_with_a_generator_can_start_a_plain_tagger(extractor, tmp_path):
+    extractor.fit(orders(8), head="leopard-ridge").save_pretrained(tmp_path)
+    plain = Extractor.from_pretrained(tmp_path).fit(orders(8), mode="baseline", max_steps=1)
+    assert plain.recipe["head"] is None and plain._learner.head.linear is not None
+    with pytest.raises(InputError, match="not with --mode baseline"):
+        Extractor.from_pretrained(tmp_path).fit(orders(8), mode="baseline", max_steps=1, head="ridge")
+
+
 def test_odd_texts_get_an_answer_and_an_unfitted_model_a_cause(extractor):
     with pytest.raises(InputError, match="fit it to a sheet first"):
         extractor.predict(["a"])

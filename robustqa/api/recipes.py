@@ -50,7 +50,8 @@ def resolve(kind: type[S], flags: Mapping[str, Any], own: Mapping[str, Any] = {}
         layers["model"] = {**own} | _at(generator, _EVERY_TASK, spec.defaults)
         layers |= _preset_layers(spec, getattr(settings, "preset", []), stages + few, given)
         if [layer["mode"] for layer in (*layers.values(), given) if "mode" in layer][-1:] == ["baseline"]:
-            layers["defaults"] = {name: value for name, value in layers["defaults"].items() if name != "head"}
+            for title in ("defaults", "model"):  # it writes no head, so only one that is asked for is a contradiction
+                layers[title] = {name: value for name, value in layers[title].items() if name != "head"}
     known = {name: value for layer in layers.values() for name, value in layer.items() if name in kind.model_fields}
     layers |= {"config": _whole_epochs(config), "flags": _whole_epochs(flags)}
     settings = _checked(kind, {**known, **layers["config"], **layers["flags"]})
