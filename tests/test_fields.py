@@ -208,8 +208,8 @@ def test_gradient_steps_follow_the_head_and_the_next_fit_starts_anew(extractor):
     assert torch.equal(weights(), start)
 
 
-def test_a_model_with_a_generator_can_start_a_plain_tagger(extractor, tmp_path):
-    extractor.fit(orders(8), head="leopard-ridge").save_pretrained(tmp_path)
+def test_a_model_with_a_generator_can_start_a_plain_tagger_of_other_fields(extractor, tmp_path):
+    extractor.fit(orders(8), head="leopard-ridge", fields="amount").save_pretrained(tmp_path)
     plain = Extractor.from_pretrained(tmp_path).fit(orders(8), mode="baseline", max_steps=1)
     assert plain.recipe["head"] is None and plain._learner.head.linear is not None
     with pytest.raises(InputError, match="not with --mode baseline"):
