@@ -39,7 +39,7 @@ def main() -> None:
     parser.add_argument("name", help="of the run; one that begins with 'control' is the control")
     parser.add_argument("--data-dir", type=Path, default=Path("datasets/fields"))
     parser.add_argument("--save-dir", type=Path, default=Path("save/fields"))
-    parser.add_argument("--simpler-head", action="store_true", help="train through the head that the default had")
+    parser.add_argument("--simpler-head", action="store_true", help="train through a head that counts all words alike")
     parser.add_argument("--varied", action="store_true", help="add relations, and change some fields")
     options, others = parser.parse_known_args()
     folder = options.save_dir / "varied" if options.varied else options.save_dir
