@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from robustqa import Classifier, Reader
 from robustqa.heads.forms import Rows
-from robustqa.heads.head import Head, Output, Support
+from robustqa.heads.head import NAMES, Head, Output, Support
 from robustqa.heads.layers import HIDDEN_WIDTH
 from robustqa.heads.leopard import LeopardHead
 from robustqa.heads.leopard_ridge import LeopardRidgeHead
@@ -97,10 +97,12 @@ def test_a_large_penalty_gives_back_the_plain_layer():
     torch.testing.assert_close(head.write([Support(vectors, (targets - 1).sign())])[:, :-1], head.linear.weight)
 
 
+@pytest.mark.parametrize("named", [False, True])
 @pytest.mark.parametrize("plain", [None, torch.nn.Linear(4, 3)])
-def test_a_generated_prior_starts_at_zero_and_is_each_class_s_mean_of_g(plain):
+def test_a_generated_prior_starts_at_zero_and_is_each_class_s_mean_of_g(plain, named):
     vectors, classes = problem(20, 4)[0], torch.arange(20) % 3
     support = [Support(vectors, 2.0 * (classes[:, None] == torch.arange(3)).to(vectors) - 1)]
+    support += [Support(vectors[:3], NAMES * torch.eye(3).to(vectors))] * named
     ridge, head = (kind(plain, 4, Rows(), HeadSettings()).double() for kind in (RidgeHead, LeopardRidgeHead))
     torch.testing.assert_close(head.write(support), ridge.write(support))
     torch.nn.init.normal_(head.generator.layers[1].weight)

@@ -22,11 +22,11 @@ class LeopardRidgeHead(RidgeHead):
         for weights in last.parameters():
             nn.init.zeros_(weights)
 
-    def prior(self, vectors: Tensor, targets: Tensor, spread: Tensor) -> Tensor:
+    def prior(self, vectors: Tensor, targets: Tensor, given: Tensor | None) -> Tensor:
         members = self.form.exemplars(targets)
         shown = members.any(0)
         shares = (members[:, shown] / members.sum(1, keepdim=True).clamp(min=1)).to(vectors)
         # Scaled down, so that the rate of the penalty and the temperature suits g too.
-        rows = shares @ self.generator((vectors[shown] - vectors.mean(0)) / spread.T) / HIDDEN_WIDTH
+        rows = shares @ self.generator(vectors[shown] - vectors.mean(0)) / HIDDEN_WIDTH
         generated = rows.T @ self.form.ridge_targets(torch.eye(len(rows)).to(vectors))[0]
-        return generated if (plain := super().prior(vectors, targets, spread)) is None else generated + plain
+        return generated if given is None else generated + given

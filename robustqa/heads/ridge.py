@@ -103,18 +103,18 @@ class RidgeHead(Head):
         if not len(vectors):  # as when the one row that teaches anything is left out
             vectors, targets = (own.new_zeros(1, own.shape[1]) for own in (vectors, targets))
         spread, scale = self.form.spread(vectors)[:, None], self.log_scale.exp()
-        importance, prior = self.form.importance(targets), self.prior(vectors, targets, spread)
-        targets, present = self.form.ridge_targets(targets)
-        if named.any():
-            prior = names_prior(vectors / spread.T, targets, names / spread.T)
-        fit = Ridge(vectors / spread.T, targets, self.log_penalty.exp(), prior, importance)
+        standardised, (wanted, present) = vectors / spread.T, self.form.ridge_targets(targets)
+        plain = None if self.linear is None else self.linear.weight.T * spread / scale
+        given = names_prior(standardised, wanted, names / spread.T) if named.any() else plain
+        prior, importance = self.prior(standardised, targets, given), self.form.importance(targets)
+        fit = Ridge(standardised, wanted, self.log_penalty.exp(), prior, importance)
         for factor in (1, 0.25, 4):
             fit = fit if factor == 1 else fit.solve(factor * self.log_penalty.exp())
             yield without_absent(scale * torch.cat([fit.weights / spread, fit.bias[None]]).T, present)
 
-    def prior(self, vectors: Tensor, targets: Tensor, spread: Tensor) -> Tensor | None:
-        """[width, outputs] for a support set with no names. It reads the vectors over their `spread` [width, 1]."""
-        return None if self.linear is None else self.linear.weight.T * spread / self.log_scale.exp()
+    def prior(self, vectors: Tensor, targets: Tensor, given: Tensor | None) -> Tensor | None:
+        """[width, outputs], from the standardised support set and what the names or the plain layer give."""
+        return given
 
     def read_out(self, vectors: Tensor, written: Tensor, run: Runner) -> Output:
         return Output(Rows().logits(vectors, written), vectors)
