@@ -30,7 +30,7 @@ from robustqa.heads.settings import HEADS, HeadSettings
 from robustqa.meta.algorithm import backward_episode
 from robustqa.meta.episodes import Episode
 from robustqa.runtime.fields.decoding import _likely_spans
-from robustqa.runtime.fields.tags import ALONE, FIRST, LAST, UNKNOWN, chain
+from robustqa.runtime.fields.tags import ALONE, FIRST, LAST, OUTSIDE, UNKNOWN, chain, tag
 from robustqa.runtime.fields.windows import Windower
 from robustqa.tasks.fields import fitting
 from robustqa.tasks.fields.episodes import draw_cut, with_fields
@@ -344,6 +344,19 @@ def test_a_varied_episode_moves_the_edges_of_values_and_merges_fields():
         (mark,) = varied.changed(example, {"place": ("other", edges)}).marks
         assert (mark.field, example.text[slice(*mark.places[0])]) == ("other", value)
     assert varied.changed(example, {}) == example and varied.with_word_before("sail to", (0, 4)) == (0, 4)
+
+
+def test_a_varied_episode_has_its_cuts_and_the_same_changes_in_all_its_texts(plain_model, domains, monkeypatch):
+    learner, examples = in_several_windows(plain_model, domains, cuts=3)
+    fields = learner.task.fields_of()
+    monkeypatch.setattr("robustqa.tasks.fields.task.draw_texts", varied.varied_texts)
+    monkeypatch.setattr(varied, "draw_changes", lambda *_: dict.fromkeys(fields, (fields[0], varied.last_word)))
+    features, rng = learner.task.features(examples), np.random.default_rng(0)
+    episodes = [learner.task.episode(features, 6, 0, rng) for _ in range(10)]
+    assert {len(episode.cuts) for episode in episodes} == {3}
+    for side in ("first", "query"):
+        rows = [row for episode in episodes for row in getattr(episode, side)]
+        assert set(np.concatenate([row.tags for row in rows])) == {OUTSIDE, tag(0, ALONE)}
 
 
 def test_a_far_sheet_has_a_field_for_each_relation_and_scores_other_texts(tmp_path):

@@ -6,27 +6,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from robustqa.meta.episodes import Episode
 from robustqa.meta.features import Features
-from robustqa.tasks.fields.episodes import draw_fields, draw_texts, with_fields
+from robustqa.tasks.fields.episodes import draw_texts
 from robustqa.tasks.fields.examples import FieldExample, Mark, Place
 from robustqa.tasks.fields.rows import WordRow
-from robustqa.tasks.fields.task import FieldsTask
 
 Edges = Callable[[str, Place], Place]
 Changes = Mapping[str, tuple[str, Edges]]  # for a field: the one that its values go to, and their new edges
 _WORD, _CHANGED_SHARE = re.compile(r"\S+"), 0.25
 
 
-def varied_episode(
-    self: FieldsTask, task: Features[WordRow], batch_size: int, inner_steps: int, rng: np.random.Generator
-) -> Episode:
-    """In place of `FieldsTask.episode`, for runs with no inner step."""
-    sides = draw_texts(task, batch_size, self.options.joined_share, rng)
-    asked = draw_fields(sides[0], self.options.field_dropout, rng)
-    changes = draw_changes(sorted(asked), rng)
-    first, query = (self.rows_of([changed(with_fields(each, asked), changes) for each in side]) for side in sides)
-    return Episode([*first], [], [*query])
+def varied_texts(
+    task: Features[WordRow], most_rows: int, joined_share: float, rng: np.random.Generator
+) -> tuple[list[FieldExample], list[FieldExample]]:
+    """In place of `draw_texts`. The support and the query have the same changes."""
+    support, query = draw_texts(task, most_rows, joined_share, rng)
+    changes = draw_changes(sorted({mark.field for each in support for mark in each.marks or ()}), rng)
+    return [changed(each, changes) for each in support], [changed(each, changes) for each in query]
 
 
 def same(text: str, place: Place) -> Place:
