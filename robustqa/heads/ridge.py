@@ -103,11 +103,12 @@ class RidgeHead(Head):
         if not len(vectors):  # as when the one row that teaches anything is left out
             vectors, targets = (own.new_zeros(1, own.shape[1]) for own in (vectors, targets))
         spread, scale = self.form.spread(vectors)[:, None], self.log_scale.exp()
-        standardised, (wanted, present) = vectors / spread.T, self.form.ridge_targets(targets)
+        stretch, importance = self.metric(vectors, targets, spread)
+        vectors, (wanted, present) = vectors / spread.T, self.form.ridge_targets(targets)
         plain = None if self.linear is None else self.linear.weight.T * spread / scale
-        given = names_prior(standardised, wanted, names / spread.T) if named.any() else plain
-        prior, importance = self.prior(standardised, targets, given), self.form.importance(targets)
-        fit = Ridge(standardised, wanted, self.log_penalty.exp(), prior, importance)
+        prior = self.prior(vectors, targets, names_prior(vectors, wanted, names / spread.T) if named.any() else plain)
+        spread, prior = spread / stretch, None if prior is None else prior / stretch
+        fit = Ridge(vectors * stretch.T, wanted, self.log_penalty.exp(), prior, importance)
         for factor in (1, 0.25, 4):
             fit = fit if factor == 1 else fit.solve(factor * self.log_penalty.exp())
             yield without_absent(scale * torch.cat([fit.weights / spread, fit.bias[None]]).T, present)
@@ -115,6 +116,10 @@ class RidgeHead(Head):
     def prior(self, vectors: Tensor, targets: Tensor, given: Tensor | None) -> Tensor | None:
         """[width, outputs], from the standardised support set and what the names or the plain layer give."""
         return given
+
+    def metric(self, vectors: Tensor, targets: Tensor, spread: Tensor) -> tuple[Tensor, Tensor]:
+        """A factor for each dimension [width, 1], once over its `spread`, and for each vector's error [vectors]."""
+        return torch.ones_like(spread), self.form.importance(targets)
 
     def read_out(self, vectors: Tensor, written: Tensor, run: Runner) -> Output:
         return Output(Rows().logits(vectors, written), vectors)
