@@ -261,13 +261,7 @@ def test_a_filled_sheet_runs_no_formula(plain_model, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "flags",
-    [
-        {"head": "ridge"},
-        {"head": "leopard-ridge"},
-        {"head": "leopard-metric"},
-        {"head": "leopard", "inner_steps": 1, "adapt_layers": 1},
-    ],
+    "flags", [{"head": "ridge"}, {"head": "leopard-ridge"}, {"head": "leopard", "inner_steps": 1, "adapt_layers": 1}]
 )
 def test_meta_training_changes_the_encoder_through_each_head(plain_model, domains, tmp_path, flags):
     flags = {"task": "fields", "data_dir": domains, "save_dir": tmp_path, "precision": "fp32", "keep": "last", **flags}

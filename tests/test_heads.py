@@ -12,7 +12,6 @@ from robustqa.heads.forms import Rows
 from robustqa.heads.head import NAMES, Head, Output, Support
 from robustqa.heads.layers import HIDDEN_WIDTH
 from robustqa.heads.leopard import LeopardHead
-from robustqa.heads.leopard_metric import LeopardMetricHead
 from robustqa.heads.leopard_ridge import LeopardRidgeHead
 from robustqa.heads.ridge import Ridge, RidgeHead
 from robustqa.heads.settings import HeadSettings
@@ -101,8 +100,9 @@ def test_a_large_penalty_gives_back_the_plain_layer():
 @pytest.mark.parametrize("named", [False, True])
 @pytest.mark.parametrize("plain", [None, torch.nn.Linear(4, 3)])
 def test_a_generated_prior_starts_at_zero_and_is_each_class_s_mean_of_g(plain, named):
-    vectors, targets = three_classes()
-    support = [Support(vectors, targets), *[Support(vectors[:3], NAMES * torch.eye(3).to(vectors))] * named]
+    vectors, classes = problem(20, 4)[0], torch.arange(20) % 3
+    support = [Support(vectors, 2.0 * (classes[:, None] == torch.arange(3)).to(vectors) - 1)]
+    support += [Support(vectors[:3], NAMES * torch.eye(3).to(vectors))] * named
     ridge, head = (kind(plain, 4, Rows(), HeadSettings()).double() for kind in (RidgeHead, LeopardRidgeHead))
     torch.testing.assert_close(head.write(support), ridge.write(support))
     torch.nn.init.normal_(head.generator.layers[1].weight)
@@ -110,39 +110,10 @@ def test_a_generated_prior_starts_at_zero_and_is_each_class_s_mean_of_g(plain, n
         each.log_penalty.data.fill_(30)
     spread = Rows().spread(vectors)
     generated = head.generator((vectors - vectors.mean(0)) / spread) / HIDDEN_WIDTH
-    means = torch.stack([generated[own > 0].mean(0) for own in targets.T])
+    means = torch.stack([generated[classes == own].mean(0) for own in range(3)])
     torch.testing.assert_close(
         (head.write(support) - ridge.write(support))[:, :-1], head.log_scale.exp() * means / spread
     )
-
-
-def three_classes():
-    vectors, classes = problem(20, 4)[0], torch.arange(20) % 3
-    return Support(vectors, 2.0 * (classes[:, None] == torch.arange(3)).to(vectors) - 1)
-
-
-def test_a_generated_metric_starts_plain_and_a_stretch_of_two_is_a_quarter_of_the_penalty():
-    plain, support = torch.nn.Linear(4, 3), [three_classes()]
-    ridge, head = (kind(plain, 4, Rows(), HeadSettings()).double() for kind in (RidgeHead, LeopardMetricHead))
-    usual, quarter, _ = ridge.alternatives(support)
-    torch.testing.assert_close(head.write(support), usual)
-    head.emphasis.data.fill_(2 * np.log(2))
-    torch.testing.assert_close(head.write(support), quarter)
-
-
-def test_a_generated_metric_reads_the_labels_and_not_the_order_of_vectors_or_classes():
-    torch.manual_seed(0)
-    head, (vectors, targets) = LeopardMetricHead(None, 4, Rows(), HeadSettings()).double(), three_classes()
-    for layer in (head.relevance[2], head.weigher[2]):
-        torch.nn.init.normal_(layer.weight)
-    order, spread = torch.randperm(20), Rows().spread(vectors)[:, None]
-    stretch, importance = head.metric(vectors, targets, spread)
-    assert importance.std() > 0.1
-    torch.testing.assert_close(
-        head.metric(vectors[order], targets[order].flip(1), spread), (stretch, importance[order])
-    )
-    assert (head.metric(vectors, targets[order], spread)[0] - stretch).abs().max() > 0.01
-    assert head.write([Support(vectors, -targets.abs())]).isfinite().all()
 
 
 def test_an_episodes_gradient_reaches_the_encoder_through_the_solve(qa_model):
@@ -186,7 +157,7 @@ def test_a_head_that_is_passed_in_reads_its_support_and_meta_trains(plain_model,
     assert accuracy([replace(row, label=(row.label + 1) % 3) for row in texts(0)]) < 0.1
 
 
-@pytest.mark.parametrize("head", ["ridge", "leopard-ridge", "leopard-metric"])
+@pytest.mark.parametrize("head", ["ridge", "leopard-ridge"])
 def test_the_ridge_head_classifies_with_no_step_and_survives_saving(plain_model, tmp_path, head):
     fitted = Classifier(plain_model, head=head, max_steps=0, precision="fp32").fit(*labelled_texts(8))
     fitted.save_pretrained(tmp_path)
@@ -197,7 +168,7 @@ def test_the_ridge_head_classifies_with_no_step_and_survives_saving(plain_model,
 
 
 @pytest.mark.parametrize("update", ["adamw", "sgd"])
-@pytest.mark.parametrize("kind", [RidgeHead, LeopardRidgeHead, LeopardMetricHead])
+@pytest.mark.parametrize("kind", [RidgeHead, LeopardRidgeHead])
 def test_a_reader_meta_trains_with_one_head_and_changes_to_the_other(run, update, kind):
     ridge = run("train", "--head", kind.name)
     assert type(load(run("finetune", "--model", ridge, "--update", update)).head) is kind

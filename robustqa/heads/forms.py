@@ -27,10 +27,6 @@ class Rows:
         """[vectors]: how much each vector's error counts for a ridge head."""
         return targets.new_ones(len(targets))
 
-    def kinds(self, targets: Tensor) -> Tensor:
-        """[vectors]: the same number for vectors of one kind of thing, and 0 for those of none."""
-        return (1 + targets.argmax(1)) * (targets > 0).any(1)
-
     def exemplars(self, targets: Tensor) -> Tensor:
         """[outputs, vectors]: those from which a generator writes each output's prior for a ridge head."""
         return (targets > 0).T

@@ -103,12 +103,10 @@ class RidgeHead(Head):
         if not len(vectors):  # as when the one row that teaches anything is left out
             vectors, targets = (own.new_zeros(1, own.shape[1]) for own in (vectors, targets))
         spread, scale = self.form.spread(vectors)[:, None], self.log_scale.exp()
-        stretch, importance = self.metric(vectors, targets, spread)
         vectors, (wanted, present) = vectors / spread.T, self.form.ridge_targets(targets)
         plain = None if self.linear is None else self.linear.weight.T * spread / scale
         prior = self.prior(vectors, targets, names_prior(vectors, wanted, names / spread.T) if named.any() else plain)
-        spread, prior = spread / stretch, None if prior is None else prior / stretch
-        fit = Ridge(vectors * stretch.T, wanted, self.log_penalty.exp(), prior, importance)
+        fit = Ridge(vectors, wanted, self.log_penalty.exp(), prior, self.form.importance(targets))
         for factor in (1, 0.25, 4):
             fit = fit if factor == 1 else fit.solve(factor * self.log_penalty.exp())
             yield without_absent(scale * torch.cat([fit.weights / spread, fit.bias[None]]).T, present)
@@ -116,10 +114,6 @@ class RidgeHead(Head):
     def prior(self, vectors: Tensor, targets: Tensor, given: Tensor | None) -> Tensor | None:
         """[width, outputs], from the standardised support set and what the names or the plain layer give."""
         return given
-
-    def metric(self, vectors: Tensor, targets: Tensor, spread: Tensor) -> tuple[Tensor, Tensor]:
-        """A factor for each dimension [width, 1], once over its `spread`, and for each vector's error [vectors]."""
-        return torch.ones_like(spread), self.form.importance(targets)
 
     def read_out(self, vectors: Tensor, written: Tensor, run: Runner) -> Output:
         return Output(Rows().logits(vectors, written), vectors)

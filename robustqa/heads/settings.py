@@ -10,7 +10,6 @@ HEADS = {
     "leopard": "robustqa.heads.leopard:LeopardHead",
     "ridge": "robustqa.heads.ridge:RidgeHead",
     "leopard-ridge": "robustqa.heads.leopard_ridge:LeopardRidgeHead",
-    "leopard-metric": "robustqa.heads.leopard_metric:LeopardMetricHead",
 }
 
 

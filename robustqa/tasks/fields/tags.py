@@ -32,12 +32,9 @@ class Tags(Prototypes):
         present = roles.any(0).any(1).repeat_interleave(ROLES)
         return torch.cat([marked[:, :1], shared.flatten(1)], 1), torch.cat([present.new_ones(1), present])
 
-    def kinds(self, targets: Tensor) -> Tensor:
-        return (targets.argmax(1) + ROLES - 1) // ROLES
-
     def importance(self, targets: Tensor) -> Tensor:
         """A field with a quarter of the commonest one's words counts each of them twice. "No field" is one too."""
-        fields = self.kinds(targets)
+        fields = (targets.argmax(1) + ROLES - 1) // ROLES
         counts = fields.bincount().to(targets)
         return (counts.max() / counts[fields]).sqrt()
 
