@@ -15,14 +15,14 @@ from benchmarks.fields.varied import varied_texts
 from robustqa.heads.forms import Rows
 from robustqa.meta.features import Features
 from robustqa.tasks.fields import tags
-from robustqa.tasks.fields import task as fields_task
+from robustqa.tasks.fields.episodes import draw_texts
 
 
 class FieldsControl(Control):
     def rows_of_episode(self, task: Features[Any], rng: np.random.Generator) -> Sequence[Any]:
         """With all their fields: a domain's tagger cannot know which ones an episode leaves out."""
         fields: Any = self.learner.task
-        support, query = fields_task.draw_texts(task, self.recipe.batch_size, fields.options.joined_share, rng)
+        support, query = draw_texts(task, self.recipe.batch_size, fields.options.joined_share, rng)
         return fields.rows_of([*support, *query])
 
 
@@ -45,7 +45,7 @@ def main() -> None:
     if not (folder / "fields_train").exists():
         write_folders(options.data_dir, folder, options.varied)
     flags = ["--task", "fields", "--data-dir", folder, *others]
-    varied = patch.object(fields_task, "draw_texts", varied_texts) if options.varied else nullcontext()
+    varied = patch("robustqa.tasks.fields.task.draw_texts", varied_texts) if options.varied else nullcontext()
     with varied, simpler_head() if options.simpler_head else nullcontext():
         raise SystemExit(train_or_resume(options.name, options.save_dir, flags, FieldsControl))
 
