@@ -63,6 +63,8 @@ def losses(run):
         ("classification", "--solver ridge --rank 2 --only-changes"),
         ("fields", "--rank 2 --only-changes"),
         ("fields", "--head leopard"),
+        ("fields", "--inner-steps 0 --rank 2"),
+        ("classification", "--head leopard-ridge --inner-steps 0"),
     ],
 )
 def test_training_has_the_losses_of_the_cpu(train, task, flags):
