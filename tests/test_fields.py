@@ -22,7 +22,7 @@ from benchmarks.fields import __main__ as benchmark
 from benchmarks.fields import varied
 from benchmarks.fields.data import tuning_sheets
 from benchmarks.fields.training import FieldsControl as Control
-from benchmarks.fields.training import simpler_head
+from benchmarks.fields.training import simpler_head, varied_episodes
 from robustqa import Extractor, InputError, Span
 from robustqa.api.settings import AdaptSettings
 from robustqa.data.files.workbooks import UNSURE_COLOUR
@@ -357,6 +357,16 @@ def test_a_varied_episode_has_its_cuts_and_the_same_changes_in_all_its_texts(pla
     for side in ("first", "query"):
         rows = [row for episode in episodes for row in getattr(episode, side)]
         assert set(np.concatenate([row.tags for row in rows])) == {OUTSIDE, tag(0, ALONE)}
+
+
+def test_the_control_has_varied_fields_too(plain_model, domains, monkeypatch):
+    learner, examples = in_several_windows(plain_model, domains)
+    fields, features = learner.task.fields_of(), learner.task.features(examples)
+    monkeypatch.setattr(varied, "draw_changes", lambda *_: dict.fromkeys(fields, (fields[0], varied.last_word)))
+    control = Control(learner, {"a": features}, AdaptSettings(update="adamw"))
+    with varied_episodes():
+        rows = control.rows_of_episode(features, np.random.default_rng(0))
+    assert set(np.concatenate([row.tags for row in rows])) == {OUTSIDE, tag(0, ALONE)}
 
 
 def test_a_far_sheet_has_a_field_for_each_relation_and_scores_other_texts(tmp_path):

@@ -14,15 +14,14 @@ from benchmarks.fields.data import write_folders
 from benchmarks.fields.varied import varied_texts
 from robustqa.heads.forms import Rows
 from robustqa.meta.features import Features
-from robustqa.tasks.fields import tags
-from robustqa.tasks.fields.episodes import draw_texts
+from robustqa.tasks.fields import episodes, tags
 
 
 class FieldsControl(Control):
     def rows_of_episode(self, task: Features[Any], rng: np.random.Generator) -> Sequence[Any]:
         """With all their fields: a domain's tagger cannot know which ones an episode leaves out."""
         fields: Any = self.learner.task
-        support, query = draw_texts(task, self.recipe.batch_size, fields.options.joined_share, rng)
+        support, query = episodes.draw_texts(task, self.recipe.batch_size, fields.options.joined_share, rng)
         return fields.rows_of([*support, *query])
 
 
@@ -30,6 +29,16 @@ class FieldsControl(Control):
 def simpler_head() -> Iterator[None]:
     """The ridge head counts all words alike, and a word teaches only those tags of its field that share an edge."""
     with patch.object(tags.Tags, "importance", Rows.importance), patch.object(tags, "_LEAST_LIKENESS", 0):
+        yield
+
+
+@contextmanager
+def varied_episodes() -> Iterator[None]:
+    """For the control too."""
+    with (
+        patch("robustqa.tasks.fields.task.draw_texts", varied_texts),
+        patch.object(episodes, "draw_texts", varied_texts),
+    ):
         yield
 
 
@@ -45,7 +54,7 @@ def main() -> None:
     if not (folder / "fields_train").exists():
         write_folders(options.data_dir, folder, options.varied)
     flags = ["--task", "fields", "--data-dir", folder, *others]
-    varied = patch("robustqa.tasks.fields.task.draw_texts", varied_texts) if options.varied else nullcontext()
+    varied = varied_episodes() if options.varied else nullcontext()
     with varied, simpler_head() if options.simpler_head else nullcontext():
         raise SystemExit(train_or_resume(options.name, options.save_dir, flags, FieldsControl))
 
