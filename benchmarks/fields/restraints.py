@@ -56,9 +56,8 @@ def anchored() -> Iterator[None]:
         with patch.object(learner, "_vectors", recorded):
             query = usual(learner, rows, cuts)
         some = torch.randperm(sum(map(len, ours)))[:_LIKENED]
-        return query + _ANCHOR_WEIGHT * functional.mse_loss(
-            *(_likenesses(torch.cat(own), some) for own in (ours, theirs))
-        )
+        now, before = (_likenesses(torch.cat(own), some) for own in (ours, theirs))
+        return query + _ANCHOR_WEIGHT * functional.mse_loss(now, before)
 
     with patch.object(Learner, "loss_of_cuts", loss):
         yield
