@@ -19,7 +19,7 @@ from transformers import AutoModel
 
 import robustqa
 from benchmarks.fields import __main__ as benchmark
-from benchmarks.fields import restraints, varied
+from benchmarks.fields import varied
 from benchmarks.fields.data import tuning_sheets
 from benchmarks.fields.training import FieldsControl as Control
 from benchmarks.fields.training import simpler_head, varied_episodes
@@ -335,34 +335,6 @@ def test_cuts_have_the_mean_gradient_of_their_own_episodes_from_one_pass(plain_m
         assert len(encoded) == passes * len(episode.first + episode.query)
     assert gradients[0][1].any() and not draw(6, 1).cuts
     torch.testing.assert_close(*gradients)
-
-
-def cut_episode(plain_model, domains):
-    learner, examples = in_several_windows(plain_model, domains, cuts=2)
-    learner.add_generator(HeadSettings(head="ridge"))
-    return learner.eval(), learner.task.episode(learner.task.features(examples), 6, 0, np.random.default_rng(0))
-
-
-def test_the_anchor_costs_nothing_until_the_encoder_changes(plain_model, domains):
-    (learner, episode), costs = cut_episode(plain_model, domains), []
-    rows, usual = episode.first + episode.query, learner.loss_of_cuts
-    with restraints.anchored():
-        for _ in range(2):
-            costs.append((learner.loss_of_cuts(rows, episode.cuts) - usual(rows, episode.cuts)).item())
-            torch.nn.init.eye_(learner.encoder.layers[0].ffn.lin2.weight)
-    assert costs[0] == pytest.approx(0, abs=1e-5) and costs[1] > 1e-3
-
-
-def test_masking_hides_about_a_tenth_of_the_tokens_and_leaves_the_rows(plain_model, domains):
-    (learner, episode), seen = cut_episode(plain_model, domains), []
-    rows, mask = episode.first + episode.query, learner.task.tokenizer.mask_token_id
-    learner.encoder.register_forward_hook(lambda _, given, __: seen.extend(row.input_ids for row in given[0]))
-    torch.manual_seed(0)
-    with restraints.masked():
-        for _ in range(5):
-            learner.loss_of_cuts(rows, episode.cuts)
-    assert 0.05 < np.mean(np.concatenate(seen) == mask) < 0.12
-    assert not any(mask in ids[[0, -1]] for ids in seen) and not any(mask in row.input_ids for row in rows)
 
 
 def test_a_varied_episode_moves_the_edges_of_values_and_merges_fields():

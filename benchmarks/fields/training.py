@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -11,7 +11,6 @@ import numpy as np
 
 from benchmarks.controls import Control, train_or_resume
 from benchmarks.fields.data import write_folders
-from benchmarks.fields.restraints import anchored, masked
 from benchmarks.fields.varied import varied_texts
 from robustqa.heads.forms import Rows
 from robustqa.meta.features import Features
@@ -50,17 +49,13 @@ def main() -> None:
     parser.add_argument("--save-dir", type=Path, default=Path("save/fields"))
     parser.add_argument("--simpler-head", action="store_true", help="train through a head that counts all words alike")
     parser.add_argument("--varied", action="store_true", help="add relations, and change some fields")
-    parser.add_argument("--masked", action="store_true", help="hide some tokens, and some dimensions of the vectors")
-    parser.add_argument("--anchored", action="store_true", help="keep words as alike as they were; cannot resume")
     options, others = parser.parse_known_args()
     folder = options.save_dir / "varied" if options.varied else options.save_dir
     if not (folder / "fields_train").exists():
         write_folders(options.data_dir, folder, options.varied)
     flags = ["--task", "fields", "--data-dir", folder, *others]
-    ways = {"varied": varied_episodes, "simpler_head": simpler_head, "masked": masked, "anchored": anchored}
-    with ExitStack() as stack:
-        for name in (name for name in ways if getattr(options, name)):
-            stack.enter_context(ways[name]())
+    varied = varied_episodes() if options.varied else nullcontext()
+    with varied, simpler_head() if options.simpler_head else nullcontext():
         raise SystemExit(train_or_resume(options.name, options.save_dir, flags, FieldsControl))
 
 
