@@ -349,10 +349,10 @@ def test_a_varied_episode_moves_the_edges_of_values_and_merges_fields():
 def test_a_varied_episode_has_its_cuts_and_the_same_changes_in_all_its_texts(plain_model, domains, monkeypatch):
     learner, examples = in_several_windows(plain_model, domains, cuts=3)
     fields = learner.task.fields_of()
-    monkeypatch.setattr("robustqa.tasks.fields.task.draw_texts", varied.varied_texts)
     monkeypatch.setattr(varied, "draw_changes", lambda *_: dict.fromkeys(fields, (fields[0], varied.last_word)))
     features, rng = learner.task.features(examples), np.random.default_rng(0)
-    episodes = [learner.task.episode(features, 6, 0, rng) for _ in range(10)]
+    with varied_episodes():
+        episodes = [learner.task.episode(features, 6, 0, rng) for _ in range(10)]
     assert {len(episode.cuts) for episode in episodes} == {3}
     for side in ("first", "query"):
         rows = [row for episode in episodes for row in getattr(episode, side)]

@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -14,14 +14,14 @@ from benchmarks.fields.data import write_folders
 from benchmarks.fields.varied import varied_texts
 from robustqa.heads.forms import Rows
 from robustqa.meta.features import Features
-from robustqa.tasks.fields import episodes, tags
+from robustqa.tasks.fields import tags
 
 
 class FieldsControl(Control):
     def rows_of_episode(self, task: Features[Any], rng: np.random.Generator) -> Sequence[Any]:
         """With all their fields: a domain's tagger cannot know which ones an episode leaves out."""
         fields: Any = self.learner.task
-        support, query = episodes.draw_texts(task, self.recipe.batch_size, fields.options.joined_share, rng)
+        support, query = fields.texts_of_episode(task, self.recipe.batch_size, rng)
         return fields.rows_of([*support, *query])
 
 
@@ -32,14 +32,8 @@ def simpler_head() -> Iterator[None]:
         yield
 
 
-@contextmanager
-def varied_episodes() -> Iterator[None]:
-    """For the control too."""
-    with (
-        patch("robustqa.tasks.fields.task.draw_texts", varied_texts),
-        patch.object(episodes, "draw_texts", varied_texts),
-    ):
-        yield
+def varied_episodes() -> AbstractContextManager[Any]:
+    return patch("robustqa.tasks.fields.task.draw_texts", varied_texts)
 
 
 def main() -> None:

@@ -81,7 +81,7 @@ class FieldsTask(Extracting, Task):
         return Features(rows.__getitem__, owners, groups[owners], np.zeros(len(rows), dtype=int))
 
     def episode(self, task: Features[WordRow], batch_size: int, inner_steps: int, rng: np.random.Generator) -> Episode:
-        sides = draw_texts(task, batch_size, self.options.joined_share, rng)
+        sides = self.texts_of_episode(task, batch_size, rng)
         if self.options.cuts > 1 and not inner_steps:
             first, query = map(self.rows_of, sides)
             rows, fields = [*first, *query], self.fields_of(sides[0][0].domain)
@@ -93,6 +93,12 @@ class FieldsTask(Extracting, Task):
         first, query = (self.rows_of([with_fields(example, asked) for example in side]) for side in sides)
         steps = [[first[at] for at in rng.permutation(len(first))[: len(query)]] for _ in range(inner_steps)]
         return Episode([*first], [[*step] for step in steps], [*query])
+
+    def texts_of_episode(
+        self, task: Features[WordRow], batch_size: int, rng: np.random.Generator
+    ) -> tuple[list[FieldExample], list[FieldExample]]:
+        """The support's and the query's, before any field is hidden."""
+        return draw_texts(task, batch_size, self.options.joined_share, rng)
 
     def rows_of(self, examples: Sequence[FieldExample]) -> list[WordRow]:
         return (features := self.features(examples)).rows(range(len(features)))
