@@ -7,8 +7,6 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModelForQuestionAnswering
 
 from robustqa import Classifier, Extractor, InputError, Reader
-from robustqa.runtime.qa.answering import VOTE
-from robustqa.runtime.qa.traits import TRAITS
 from robustqa.training.checkpoint import save_learner
 from robustqa.training.runs.folder import RunFolder
 from tests.tiny import (
@@ -80,7 +78,7 @@ def test_migration_keeps_every_weight(tmp_path, run):
     assert sorted(weight.flatten().tolist() for weight in old) == sorted(weight.flatten().tolist() for weight in new)
 
 
-@pytest.mark.parametrize("weights", [{"length": 1.0}, {"length": "long"}, [1.0], dict.fromkeys([*TRAITS, VOTE], 0.0)])
+@pytest.mark.parametrize("weights", [{"length": 1.0}, {"length": "long"}, [1.0]])
 def test_a_damaged_style_is_refused_in_one_line(tmp_path, weights):
     folder = shutil.copytree(FORMAT_3 / "checkpoint", tmp_path / "copy")
     edit_manifest(folder, options={"style_weights": weights})

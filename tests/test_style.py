@@ -170,7 +170,7 @@ def test_the_preset_saves_its_style_and_resumes_to_the_same_one(run, cli):
     folder = run("finetune", "--preset", "recommended", "--keep", "last")
     config = folder / "checkpoint" / "config.json"
     style = json.loads(config.read_text())["robustqa"]["options"]["style_weights"]
-    assert any(style[name] for name in TRAITS)
+    assert any(style.values())
     (folder / "summary.json").unlink()
     assert cli("finetune", "--resume", folder).code == 0
     assert json.loads(config.read_text())["robustqa"]["options"]["style_weights"] == style

@@ -26,7 +26,6 @@ from robustqa.training.trainer import equip_head
 
 Stage = tuple[Recipe, Sequence[QAExample]]
 Examples = Mapping[str, Sequence[QAExample]]
-_NOT_OF_TRAINING = {"head_examples", "check", "vote_temperature"}
 
 
 class RidgeRecipe(Recipe):
@@ -82,7 +81,6 @@ class Bench:
         task = self._learner.task
         assert isinstance(task, QATask)
         task.excerpt, task.fits_style = getattr(recipe, "excerpt", None), fits_style
-        task.vote_temperature = getattr(recipe, "vote_temperature", 0)
 
     def _start(self, examples: Sequence[QAExample]) -> StartingOutputs:
         start, known = StartingOutputs(), [each for each in examples if each in self.read]
@@ -109,7 +107,7 @@ def _describe(stages: Sequence[Stage]) -> list[Any]:
     return [
         part
         for recipe, examples in stages
-        for part in (recipe.model_dump(exclude_defaults=True, exclude=_NOT_OF_TRAINING), _texts(examples))
+        for part in (recipe.model_dump(exclude_defaults=True, exclude={"head_examples", "check"}), _texts(examples))
     ]
 
 

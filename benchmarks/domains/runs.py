@@ -12,8 +12,7 @@ from benchmarks.domains.systems import System
 from robustqa.api.recipes import FEW_EXAMPLES, resolve
 from robustqa.api.settings import AdaptSettings
 from robustqa.meta.task import RowsAndLogits
-from robustqa.runtime.qa.answering import VOTE, Style
-from robustqa.runtime.qa.traits import TRAITS
+from robustqa.runtime.qa.answering import Style
 from robustqa.tasks.qa.examples import QAExample
 from robustqa.tasks.qa.spec import ALL_LAYERS
 from robustqa.tasks.qa.style import StylePrior
@@ -49,12 +48,12 @@ class Runner:
             stages.append((best, examples))
         if system.product is not None:
             examples = [example.with_every_mention() for example in domain.shots(shots, seed)]
-            flags = system.product | {"task": "qa", "seed": seed, "vote_temperature": system.vote}
+            flags = system.product | {"task": "qa", "seed": seed}
             recipe = resolve(AdaptSettings, flags, bench.task.options_for(examples), len(examples))
             mix = bench.checked_mix(recipe, examples) if recipe.check else recipe.mix
             stages, style = ([(recipe.model_copy(update={"mix": mix}), examples)], style) if mix else ([], None)
         outputs, task = bench.outputs(stages, {half: domain.halves[half] for half in halves}), copy.copy(bench.task)
-        task.style = style if system.style or not system.vote else dict.fromkeys(TRAITS, 0.0) | {VOTE: system.vote}
+        task.style = style
         return {half: _credits(task, domain.halves[half], outputs[half]) for half in halves}
 
 
@@ -73,9 +72,7 @@ def _credits(task: QATask, examples: Sequence[QAExample], outputs: Sequence[Rows
 def _style(bench: Bench, system: System, stages: list[Stage], domain: Domain, shots: int, seed: int) -> Style | None:
     outputs = dict(zip(domain.training, bench.outputs(stages, {"all": domain.training})["all"], strict=True))
     bench.read |= {} if stages else outputs
-    examples, task = domain.shots(shots, seed), copy.copy(bench.task)
-    support = task.style_candidates(examples, read := [outputs[example] for example in examples])
+    examples = domain.shots(shots, seed)
+    support = bench.task.style_candidates(examples, [outputs[example] for example in examples])
     prior = StylePrior.shipped() if system.style == "meta-learned" else StylePrior()
-    task.style, task.vote_temperature = prior.write(support, system.trains) if support else None, system.vote
-    task.add_vote(examples, read)
-    return task.style
+    return prior.write(support, trains_after=system.trains) if support else None

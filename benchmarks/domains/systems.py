@@ -4,7 +4,7 @@ import json
 from typing import Any, Literal
 
 from robustqa.settings import Settings
-from robustqa.tasks.qa.spec import ALL_LAYERS, QA, SQUAD_MODEL, VOTE_TEMPERATURE
+from robustqa.tasks.qa.spec import ALL_LAYERS, QA, SQUAD_MODEL
 
 SEEDS_BY_SHOTS = {16: (1, 2, 3), 127: (1,)}
 
@@ -22,17 +22,15 @@ class System(Settings):
     style: Literal["hand-set", "meta-learned"] | None = None
     wrong_domain: bool = False
     """The style is written from another domain's examples."""
-    vote: float = 0
-    """`--vote-temperature`. Without a style, the best spans always vote, as the network scores them."""
 
     product: dict[str, Any] | None = None
     """In place of `finetune` and `mentions`: flags of `robustqa finetune FILE`, whose defaults depend on the data."""
 
     @property
     def identity(self) -> str:
-        stages = [dict(QA.defaults[at]) for at in ("adapt", "few", "short")]
-        del stages[0]["vote_temperature"]  # `vote` takes its place
-        defaults = {"defaults": stages} if self.product is not None else {}
+        defaults = (
+            {"defaults": [QA.defaults[at] for at in ("adapt", "few", "short")]} if self.product is not None else {}
+        )
         return json.dumps(self.model_dump(exclude_defaults=True) | defaults, sort_keys=True)
 
     @property
@@ -53,12 +51,9 @@ SYSTEMS = {
     "mentions": System(finetune=ALL_LAYERS, mentions="all"),
     "hand-set-prior": System(finetune=ALL_LAYERS, mentions="all", style="hand-set"),
     "whole-windows": System(finetune=ALL_LAYERS, mentions="all", style="meta-learned"),
-    "no-vote": System(product={"check": False}, style="meta-learned"),
-    "recommended": System(product={"check": False}, style="meta-learned", vote=VOTE_TEMPERATURE),
-    "checked": System(product={"check": True}, style="meta-learned", vote=VOTE_TEMPERATURE),
-    "cautious": System(product={"check": False, "mix": 0.3}, style="meta-learned", vote=VOTE_TEMPERATURE),
-    "zero-shot-vote": System(vote=VOTE_TEMPERATURE),
-    "plain-vote": System(finetune=ALL_LAYERS, vote=VOTE_TEMPERATURE),
+    "recommended": System(product={"check": False}, style="meta-learned"),
+    "checked": System(product={"check": True}, style="meta-learned"),
+    "cautious": System(product={"check": False, "mix": 0.3}, style="meta-learned"),
     "ridge": System(
         finetune={"mode": "single", "head": "ridge", "train_layers": 0, "max_steps": 0, "head_examples": None},
         penalties=(1e4, 300, 10, 0.3),

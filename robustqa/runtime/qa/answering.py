@@ -12,14 +12,12 @@ from ..rows import RowsAndLogits
 from ..spans import Span
 from .decoding import NO_SPAN, best_spans
 from .traits import TRAITS, margins, traits
-from .voting import voted
 from .windows import Window, Windower
 
 log = logging.getLogger(__name__)
 
 CANDIDATES, STYLE = 64, "style_weights"
-VOTE = "vote_temperature"
-Style = Mapping[str, float]  # a weight for each trait, and VOTE if the spans then vote
+Style = Mapping[str, float]
 
 
 class Answering:
@@ -71,6 +69,4 @@ def restyled(style: Style, question: str, context: str, spans: Sequence[Span]) -
     chances = np.exp(values - values.max())
     scores = chances / chances.sum() * sum(span.score for span in best)
     ranked = [replace(best[index], score=float(scores[index])) for index in np.argsort(-values, kind="stable")]
-    if VOTE in style:
-        ranked = voted(ranked, style[VOTE])
     return [*none, *ranked, *(replace(span, score=min(span.score, ranked[-1].score)) for span in rest)]

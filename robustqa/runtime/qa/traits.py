@@ -35,14 +35,6 @@ def margins(spans: Sequence[Span]) -> Floats:
     return np.maximum(logs - logs[0], -30)
 
 
-def overlaps(said: Sequence[list[str]]) -> Floats:
-    """[spans, spans]: the F1 between their sets of words."""
-    vocabulary = sorted({word for each in said for word in each})
-    bags = np.array([[word in bag for word in vocabulary] for bag in map(set, said)], dtype=float)
-    sizes: Floats = bags.sum(1)
-    return 2 * bags @ bags.T / np.maximum(sizes[:, None] + sizes, 1)
-
-
 def traits(question: str, context: str, spans: Sequence[Span]) -> Floats:
     """[spans, traits], each scaled to vary by about one. `spans` are best first, and none is empty."""
     asked, said = words(question), [words(span.text) for span in spans]
@@ -89,7 +81,11 @@ def _of_one(span: Span, said: list[str], asked: list[str], context: str, lowered
 
 def _among(spans: Sequence[Span], said: list[list[str]]) -> dict[str, Floats]:
     """The traits that compare a span with its rivals."""
-    margin, agreement = margins(spans), overlaps(said)
+    margin = margins(spans)
+    vocabulary = sorted({word for each in said for word in each})
+    bags = np.array([[word in bag for word in vocabulary] for bag in map(set, said)], dtype=float)
+    sizes = bags.sum(1)
+    agreement = 2 * bags @ bags.T / np.maximum(sizes[:, None] + sizes, 1)  # [spans, spans], about their F1
     chances = np.exp(margin / 2) / np.exp(margin / 2).sum()  # flattened: readers are too sure on new domains
     return {
         "margin": margin / 3,

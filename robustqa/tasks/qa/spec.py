@@ -10,7 +10,6 @@ from robustqa.tasks.spec import ENCODER, FULL_SCALE, SHARED_PRESETS, TOP_TWO_LAY
 MAX_LENGTH, STRIDE, MAX_ANSWER_TOKENS = 384, 128, 30
 # A window's special tokens, and at least a few tokens each of question and new passage.
 WINDOW_RESERVE = 8
-VOTE_TEMPERATURE = 1.5  # readers are too sure on new domains
 
 
 class QAOptions(Options):
@@ -26,9 +25,6 @@ class QAOptions(Options):
     answer_style: Literal["fit", "off"] | None = None
     """Whether to learn what the examples' answers look like, and re-rank the best spans by it. off also drops
     the checkpoint's style (default: use the checkpoint's, and fit it anew in training)."""
-    vote_temperature: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
-    """In a style that is being fitted, the best spans also vote, with their probabilities flattened by this.
-    0 is no vote (default: the checkpoint's)."""
     mentions: Literal["given", "all"] = "given"
     """Where training counts an answer as found: at its given offset, or wherever the passage has its text."""
     excerpt: NonNegativeInt | None = None
@@ -52,7 +48,6 @@ STRONG_READER = "deepset/tinyroberta-squad2"
 IN_DOMAIN, OUT_OF_DOMAIN = "squad,nat_questions,newsqa", "race,relation_extraction,duorc"
 ALL_LAYERS: dict[str, Any] = {"train_layers": 6, "lr": 3e-5, "batch_size": 16}  # the embeddings stay frozen
 RECOMMENDED = ALL_LAYERS | {"model": STRONG_READER, "mode": "baseline", "mentions": "all", "answer_style": "fit"}
-RECOMMENDED |= {"vote_temperature": VOTE_TEMPERATURE}
 # Train hard on little text, and then go part of the way back to the start.
 RECOMMENDED |= {"excerpt": 192, "mix": 0.6, "batch_size": 8, "num_epochs": 2, "lr": 5e-5}
 _BY_DATA: Stages = {"few": {"batch_size": 4, "num_epochs": 4, "lr": 3e-5}, "short": {"num_epochs": 6}}

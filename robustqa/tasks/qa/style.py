@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from robustqa.data import validated
 from robustqa.errors import InputError
-from robustqa.runtime.qa.answering import VOTE, Style
+from robustqa.runtime.qa.answering import Style
 from robustqa.runtime.qa.traits import TRAITS, margins, traits
 from robustqa.runtime.spans import Span
 from robustqa.tasks.qa.examples import QAExample
@@ -32,10 +32,8 @@ def checked_style(saved: object) -> Style | None:
     if saved is None:
         return None
     style = validated(saved, dict[str, FiniteFloat], "style_weights")
-    if odd := (style.keys() - {VOTE}) ^ set(TRAITS):
+    if odd := style.keys() ^ set(TRAITS):
         raise InputError(f"style_weights: the traits are not this version's, at {min(odd)}")
-    if style.get(VOTE, 1) <= 0:
-        raise InputError(f"style_weights: {VOTE} must be over 0")
     return style
 
 

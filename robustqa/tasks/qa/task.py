@@ -20,9 +20,8 @@ from robustqa.heads.forms import StartAndEnd
 from robustqa.heads.head import Output
 from robustqa.meta.episodes import Episode
 from robustqa.meta.features import Features
-from robustqa.meta.leads import sure_lead
 from robustqa.meta.task import MOST_TRIED, Prediction, RowsAndLogits, Task, TryModel
-from robustqa.runtime.qa.answering import CANDIDATES, STYLE, VOTE, Answering
+from robustqa.runtime.qa.answering import CANDIDATES, STYLE, Answering
 from robustqa.runtime.qa.decoding import NO_SPAN, best_threshold, no_answer_lead
 from robustqa.runtime.qa.windows import NO_ANSWER, Window
 from robustqa.tasks.qa.examples import QAExample
@@ -60,8 +59,6 @@ class QATask(Answering, Task):
         super().__init__(tokenizer, dict(given) | limits | {STYLE: style})
         self.tokenizer, self.excerpt, self.question_dropout = tokenizer, given.excerpt, given.question_dropout
         self.every_mention, self.fits_style = given.mentions == "all", given.answer_style == "fit" or bool(self.style)
-        inherited = (self.style or {}).get(VOTE, 0)
-        self.vote_temperature = inherited if given.vote_temperature is None else given.vote_temperature
 
     def saved_options(self) -> dict[str, Any]:
         """Never the decoder: the faulty one must be asked for each time."""
@@ -112,9 +109,8 @@ class QATask(Answering, Task):
 
     def fit_before_training(self, examples: Sequence[QAExample], try_model: TryModel, trains_after: bool) -> None:
         answered = [example for example in examples if example.answers]
-        if self.fits_style and answered and (support := self.style_candidates(*(tried := try_model(answered)))):
+        if self.fits_style and answered and (support := self.style_candidates(*try_model(answered))):
             self.style = StylePrior.shipped().write(support, trains_after)
-            self.add_vote(*tried)
         if self.excerpt and trains_after and len(examples) <= MOST_TRIED:
             try_model(examples)
 
@@ -140,17 +136,6 @@ class QATask(Answering, Task):
             if (spans := self._ranked(example.context, rows, logits, CANDIDATES, None))
         ]
         return Candidates.of(*zip(*found, strict=True)) if found else None
-
-    def add_vote(self, examples: Sequence[QAExample], outputs: Sequence[RowsAndLogits]) -> None:
-        """To the style, unless the examples speak clearly against it, as where all spans are about as likely."""
-        if self.style and self.vote_temperature:
-            bare, credits = self.style, self._credits(examples, outputs)
-            self.style = {**bare, VOTE: self.vote_temperature}
-            if sure_lead(credits, self._credits(examples, outputs)) > 0:
-                self.style = bare
-
-    def _credits(self, examples: Sequence[QAExample], outputs: Sequence[RowsAndLogits]) -> list[float]:
-        return [self.credit(each, self.predict(each, *own)) for each, own in zip(examples, outputs, strict=True)]
 
     def without_reranking(self) -> Self | None:
         bare = copy.copy(self)

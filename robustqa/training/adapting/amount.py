@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from robustqa.meta.leads import sure_lead
+import numpy as np
 
 
 def shares_to_try(usual: float) -> list[float]:
@@ -12,5 +12,8 @@ def shares_to_try(usual: float) -> list[float]:
 def best_share(credits: Mapping[float, Sequence[float]]) -> float:
     """From each example's credit at each share. The first share stands unless another leads by a standard error."""
     (usual, base), *others = credits.items()
-    leads = {usual: 0.0} | {share: sure_lead(own, base) for share, own in others}
+    leads = {usual: 0.0}
+    for share, own in others if len(base) > 1 else ():
+        gains = np.subtract(own, base)
+        leads[share] = gains.mean() - gains.std(ddof=1) / len(gains) ** 0.5 - 1e-9
     return max(leads, key=leads.__getitem__)
