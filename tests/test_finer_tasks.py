@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.finer.__main__ import main
+from benchmarks.finer.__main__ import main, measure
 from benchmarks.finer.data import read_tasks
+from benchmarks.finer.heads import PENALTIES, RATES, stepped
+from benchmarks.finer.report import report
 from benchmarks.finer.scoring import scores
 from robustqa.heads.settings import HeadSettings
 from robustqa.meta.features import divide
+from robustqa.meta.learner import WRITTEN
 from robustqa.tasks.qa.examples import QAExample
 from robustqa.tasks.qa.kinds import FEWEST_PASSAGES, kinds_of
 from robustqa.training.adapting.fitting import start_training
@@ -86,12 +89,44 @@ def test_a_new_span_head_beats_chance_and_a_wrong_support(data_dir, plain_model,
 
 
 def test_the_control_sees_the_same_windows_and_nothing_is_run_twice(
-    data_dir, plain_model, tmp_path, rows_trained_on, capsys
+    data_dir, plain_model, tmp_path, rows_trained_on, capsys, monkeypatch
 ):
+    for name, value in {"STEPS": 1, "RATES": [0.01], "PENALTIES": [1]}.items():
+        monkeypatch.setattr(f"benchmarks.finer.heads.{name}", value)
     flags = ["--data-dir", data_dir, "--model", plain_model, "--results-dir", tmp_path, "--save-dir", tmp_path]
     for _ in range(2):
         main([*map(str, flags), "--precision", "fp32", "--max-steps", "5"])
     meta, control = (sorted(row.input_ids.tobytes() for row in rows) for rows in rows_trained_on.values())
     assert meta == control and len(meta) == 5 * 16
-    assert len((tmp_path / "finer.jsonl").read_text().splitlines()) == 3 * 2 * 2 * 4
+    assert len((tmp_path / "finer.jsonl").read_text().splitlines()) == 3 * 4 * 2 * 4
     assert capsys.readouterr().out.count("meta, leopard") == 4
+
+
+def test_steps_fit_the_support_and_leave_their_start_alone(plain_model):
+    learner = load(plain_model).eval()
+    learner.add_generator(HeadSettings(mlp_init="prototype"))
+    rows = all_rows(learner, sample()[:4])
+    with torch.no_grad():
+        start = torch.zeros_like(learner.write(rows))
+        heads = (start, stepped(learner, start)[0.01](rows))
+        before, after = (sum(learner.loss_shares(rows, {WRITTEN: head})) for head in heads)
+    assert after < 0.9 * before and not start.any()
+
+
+def test_rates_and_penalties_are_chosen_on_the_tuning_tasks(plain_model, monkeypatch):
+    def higher_is_better_in_tuning(learner, tasks, write):
+        return [{"right": (write.args[0] if write else 0) * (1 if tasks == "tuning" else -1)}]
+
+    monkeypatch.setattr("benchmarks.finer.__main__.scores", higher_is_better_in_tuning)
+    lines = measure("untrained", str(plain_model), "reported", "tuning", "fp32")
+    chosen = {line["head"]: (line["chosen"], -line["right"]) for line in lines if "chosen" in line}
+    assert chosen == {"steps": (max(RATES),) * 2, "tuned ridge": (max(PENALTIES),) * 2}
+
+
+def test_the_report_averages_seeds_and_pairs_tasks_by_name():
+    scored = [("meta", "a", 50), ("meta", "b", 10), ("meta", "a", 70), ("meta", "b", 30)]
+    scored += [("control", "b", 15), ("control", "a", 55)]
+    shared = {"head": "leopard", "question": "hidden", "wrong": 0}
+    lines = [shared | {"system": system, "task": task, "right": f1} for system, task, f1 in scored]
+    (row,) = (row for row in report(lines, "hidden").splitlines() if "meta, leopard" in row)
+    assert " 40.0 " in row and "+5.0 (+5.0 to +5.0)" in row

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from benchmarks.finer.data import Tasks
-from robustqa.heads.leopard import LeopardHead
+from benchmarks.finer.heads import Write
 from robustqa.meta.episodes import class_balanced, split_by_group
 from robustqa.meta.inference import logits_by_example
 from robustqa.meta.learner import Learner
@@ -20,16 +20,16 @@ SHOTS, DRAWS, MOST_ASKED, EXCERPT = 16, 3, 60, 64
 
 
 @torch.no_grad()
-def scores(learner: Learner, tasks: Tasks) -> Iterator[dict[str, Any]]:
+def scores(learner: Learner, tasks: Tasks, write: Write | None = None) -> Iterator[dict[str, Any]]:
     """A line for each task, with the question shown or hidden. The wrong support is another task's at each draw."""
-    reader, names = learner.eval().task, list(tasks)
+    reader, names, write = learner.eval().task, list(tasks), write or learner.write
     assert isinstance(reader, QATask)
     for question in ("hidden", "shown"):
         rows = {name: excerpts(reader.features(own), {}, EXCERPT) for name, own in tasks.items()}
         rows = {name: reader.without_questions(own) if question == "hidden" else own for name, own in rows.items()}
         sides = {name: split_by_group(own, np.random.default_rng(0)) for name, own in rows.items()}
         heads = {
-            (name, draw): learner.write(own.rows(class_balanced(own.classes, SHOTS, np.random.default_rng(draw))))
+            (name, draw): write(own.rows(class_balanced(own.classes, SHOTS, np.random.default_rng(draw))))
             for (name, (own, _)), draw in product(sides.items(), range(DRAWS))
         }
         for at, name in enumerate(names):
@@ -41,10 +41,3 @@ def scores(learner: Learner, tasks: Tasks) -> Iterator[dict[str, Any]]:
                 outputs = zip(asked, logits_by_example(learner, query), strict=True)
                 f1.setdefault(support, []).extend(reader.credit(e, reader.predict(e, *own)) for e, own in outputs)
             yield {"task": name, "question": question} | {side: round(fmean(own), 2) for side, own in f1.items()}
-
-
-@torch.no_grad()
-def copy_projection_to_generator(head: LeopardHead) -> None:
-    """The control trains h and never g. Class means under its own h are the generator that suits it."""
-    for own, copy in zip(head.projection.parameters(), head.generator.parameters(), strict=True):
-        copy.copy_(torch.cat([own] * (len(copy) // len(own))))
