@@ -12,7 +12,7 @@ from robustqa.heads.head import Output
 from robustqa.heads.leopard import LeopardHead
 from robustqa.meta.learner import Learner
 
-STEPS, RATES, PENALTIES = 20, (0.001, 0.003, 0.01, 0.03), (0.3, 1, 3, 10)
+STEPS, RATES, PENALTIES = 20, (0.001, 0.003, 0.01, 0.03), (0.3, 1, 3, 10, 30, 100)
 Write = Callable[[Sequence[Any]], Tensor]
 
 
