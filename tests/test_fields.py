@@ -29,7 +29,8 @@ from robustqa.data.files.workbooks import UNSURE_COLOUR
 from robustqa.heads.settings import HEADS, HeadSettings
 from robustqa.meta.algorithm import backward_episode
 from robustqa.meta.episodes import Episode
-from robustqa.runtime.fields.decoding import _likely_spans
+from robustqa.runtime.fields.chances import likely_spans
+from robustqa.runtime.fields.extracting import Extracting
 from robustqa.runtime.fields.tags import ALONE, FIRST, LAST, OUTSIDE, UNKNOWN, chain, tag
 from robustqa.runtime.fields.windows import Windower
 from robustqa.tasks.fields import fitting
@@ -80,9 +81,24 @@ def test_a_spans_probability_is_the_sum_over_every_tagging_that_has_it():
         for at, (field, role) in ((at, divmod(own - 1, 4)) for at, own in enumerate(path) if own):
             first = at if role in (FIRST, ALONE) else first
             expected[field, first, at + 1] += weight * (role in (LAST, ALONE))
-    found, total = {tuple(key): chance for chance, *key in _likely_spans(logits)}, sum(weight for _, weight in paths)
+    _, spans = likely_spans(np.stack([-logits, logits], 1))
+    found, total = {tuple(key): chance for chance, *key in spans}, sum(weight for _, weight in paths)
     assert found.keys() >= {key for key, weight in expected.items() if weight > 0.05 * total}
     assert found == pytest.approx({key: expected[key] / total for key in found})
+
+
+def test_texts_decoded_together_get_what_each_gets_alone():
+    domains, rng = {"one": ["a"], "two": ["b", "c"], "as wide": ["d", "e"]}, np.random.default_rng(0)
+    calibration = {"scale": 2.0, "threshold": 0.25}
+    task = Extracting(word_pieces(), {"max_length": 16, "domains": domains, "calibration": calibration})
+    texts = [" ".join(rng.choice(FILLER, words)) for words in rng.choice([0, 1, 2, 5, 40], 300)]
+    examples = [FieldExample(str(at), text, domain=rng.choice([*domains])) for at, text in enumerate(texts)]
+    outputs = [(rows, [rng.normal(size=(len(row.words), 9)) for row in rows]) for rows in task.cut(examples)]
+    alone = [task.predict(example, *output) for example, output in zip(examples, outputs, strict=True)]
+    order, together = zip(*task.predict_all(zip(examples, outputs, strict=True)), strict=True)
+    assert list(order) == examples and sum(bool(own.text) for own in alone) > 100
+    for ours, theirs in zip(together, alone, strict=True):
+        assert alike([ours.values], [theirs.values]) and ours.confidence == pytest.approx(theirs.confidence)
 
 
 def test_the_loss_sums_over_unknown_tags_whatever_else_is_in_the_batch():

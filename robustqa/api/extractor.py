@@ -80,6 +80,5 @@ class Extractor(Model):
 
     def _filled(self, texts: Any) -> Iterable[Filled]:
         examples = list(texts_in(sheet_of(texts), Layout(text_column=PYTHON_TEXT)))
-        return (
-            self._task.predict(each, *own) for each, own in outputs_of(Loaded(self._learner), examples, len(examples))
-        )
+        outputs = outputs_of(Loaded(self._learner), examples, len(examples))
+        return (filled for _, filled in self._task.predict_all(outputs))

@@ -1,6 +1,6 @@
 """From examples to lines of predictions, with any network."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 from .rows import RowsAndLogits
@@ -30,11 +30,11 @@ def characters(example: Any) -> int:
     return sum(len(getattr(example, name, "")) for name in ("context", "text", "first"))
 
 
-def chunks(examples: Iterable[Any]) -> Iterator[list[Any]]:
+def chunks(examples: Iterable[Any], size_of: Callable[[Any], int] = characters) -> Iterator[list[Any]]:
     chunk, size = [], 0
     for example in examples:
         chunk.append(example)
-        size += characters(example)
+        size += size_of(example)
         if len(chunk) == _EXAMPLES_AT_ONCE or size > _CHARACTERS_AT_ONCE:
             yield chunk
             chunk, size = [], 0

@@ -77,7 +77,8 @@ def fill(file: str | os.PathLike[str] | None = None, **flags: Any) -> Filling:
 
     _, verdict = adapt(learner, name, examples, for_model(settings, learner, examples), started)
     task = cast(Any, learner.task)
-    found = ((example, task.predict(example, *own)) for example, own in outputs_of(Loaded(learner), blank, len(blank)))
+    outputs = outputs_of(Loaded(learner), blank, len(blank))
+    found = ((each, task.predict(each, *own)) for each, own in outputs) if label else task.predict_all(outputs)
     guesses = (
         Guess(each.id, each.first, {label: own.text}, {label: own.score}) if label else guess_fields(each, own)
         for each, own in found

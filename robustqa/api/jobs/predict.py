@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TextIO
 
@@ -156,9 +157,7 @@ def _predict(settings: PredictSettings, table: Table, stream: TextIO | None) -> 
     if sheet:
         from robustqa.api.filling import guess_fields, write_sheet
 
-        write_sheet(
-            sheet, table, task.fields_of(), (guess_fields(each, task.predict(each, *own)) for each, own in outputs)
-        )
+        write_sheet(sheet, table, task.fields_of(), starmap(guess_fields, task.predict_all(outputs)))
         return []
 
     def lines() -> Iterator[dict[str, Any]]:

@@ -9,12 +9,11 @@ import numpy as np
 
 from ..rows import ABSENT, Floats, Ints
 from ..spans import Span
-from .tags import ALONE, FIRST, FLOOR, LAST, MIDDLE, ROLES, chain, tag
+from .chances import Chances, likely_spans
 from .words import value_key
 
 Candidates = dict[str, list[Span]]
 UNCHANGED = (1.0, 0.0, 0.0)
-_LEAST, _SHARE_OF_BEST = 1e-3, 0.05
 
 
 @dataclass(frozen=True)
@@ -52,10 +51,14 @@ def cell_text(spans: Sequence[Span]) -> str:
 
 
 def find_candidates(text: str, words: Ints, logits: Floats, fields: Sequence[str]) -> Candidates:
-    """Distinct values that do not overlap, best first. One that occurs twice has the chance that either is right."""
+    return distinct_values(text, words, likely_spans(logits[:, None])[0], fields)
+
+
+def distinct_values(text: str, words: Ints, spans: Chances, fields: Sequence[str]) -> Candidates:
+    """Those that do not overlap, best first. One that occurs twice has the chance that either is right."""
     found: list[dict[str, Span]] = [{} for _ in fields]
     taken = bytearray(len(words))
-    for chance, field, first, after in sorted(_likely_spans(logits), reverse=True):
+    for chance, field, first, after in sorted(spans, reverse=True):
         if taken.find(1, first, after) < 0:
             taken[first:after] = b"\1" * (after - first)
             start, end = words.item(first, 0), words.item(after - 1, 1)
@@ -63,39 +66,6 @@ def find_candidates(text: str, words: Ints, logits: Floats, fields: Sequence[str
                 start, end, chance = best.start, best.end, 1 - (1 - best.score) * (1 - chance)
             found[field][key] = Span(text[start:end], start, end, chance)
     return {name: sorted(own.values(), key=lambda span: -span.score) for name, own in zip(fields, found, strict=True)}
-
-
-def _likely_spans(logits: Floats) -> Iterator[tuple[float, int, int, int]]:
-    """The exact probability, field and word range of each span that is not far behind its field's best."""
-    if not len(logits):
-        return
-    follows, opens, closes = chain(logits.shape[1] // ROLES)
-    weights = np.exp(np.maximum(logits - logits.max(1, keepdims=True), FLOOR)) * (logits > ABSENT / 2) + 1e-100
-    # Each word's weight for each tag, with all that can come after it; and the same summed by the tag before.
-    onward, from_before, reach = np.empty_like(weights), np.empty_like(weights), closes
-    for at in range(len(weights) - 1, -1, -1):
-        here = weights[at] * reach
-        onward[at] = here = here / weights[at].dot(reach)
-        from_before[at] = reach = follows.dot(here)
-    chances = np.empty_like(weights)
-    chances[0] = here = opens * onward[0] / opens.dot(onward[0])
-    for at in range(1, len(weights)):
-        chances[at] = here = (here / from_before[at]).dot(follows) * onward[at]
-    starts = chances[:, 1:].reshape(len(chances), -1, ROLES)[..., FIRST :: ALONE - FIRST]
-    floors = np.maximum(_LEAST, _SHARE_OF_BEST * starts.max((0, 2)))
-    # As Python's own numbers, which are several times faster one by one.
-    for first, field, alone in zip(*(own.tolist() for own in (starts > floors[:, None]).nonzero()), strict=True):
-        chance, floor = starts.item(first, field, alone), floors.item(field) / 2
-        if alone:
-            yield chance, field, first, first + 1
-            continue
-        middle, closing = tag(field, MIDDLE), tag(field, LAST)
-        for last in range(first + 1, len(weights)):
-            share = chance / from_before.item(last, middle)
-            if (whole := share * onward.item(last, closing)) > floor:
-                yield whole, field, first, last + 1
-            if (chance := share * onward.item(last, middle)) < floor:
-                break
 
 
 def evidence(spans: Sequence[Span]) -> Iterator[tuple[float, float, float]]:
