@@ -33,6 +33,7 @@ from robustqa.runtime.fields.chances import likely_spans
 from robustqa.runtime.fields.extracting import Extracting
 from robustqa.runtime.fields.tags import ALONE, FIRST, LAST, OUTSIDE, UNKNOWN, chain, tag
 from robustqa.runtime.fields.windows import Windower
+from robustqa.runtime.fields.words import find_words, kinds_of, word_traits, words_with_traits
 from robustqa.tasks.fields import fitting
 from robustqa.tasks.fields.episodes import draw_cut, with_fields
 from robustqa.tasks.fields.examples import FieldExample, Mark
@@ -109,6 +110,15 @@ def test_the_loss_sums_over_unknown_tags_whatever_else_is_in_the_batch():
         torch.tensor(np.concatenate([logits[:3], logits])), [torch.tensor([1, UNKNOWN, 3]), torch.zeros(5).long()]
     )
     assert float(losses[0]) == pytest.approx(-np.log(right / sum(weights.values())))
+
+
+def test_a_texts_words_and_traits_do_not_depend_on_the_texts_beside_it():
+    rng = random.Random(0)
+    texts = ["".join(rng.choices("aAB1. \n日é", k=rng.randrange(9))) for _ in range(200)]
+    for text, (words, traits) in zip(texts, words_with_traits(texts), strict=True):
+        assert np.array_equal(words, find_words(kinds_of(text)))
+        assert np.array_equal(traits, word_traits(kinds_of(text), words))
+    assert not list(words_with_traits([]))
 
 
 @pytest.mark.parametrize("tokenizer", [word_pieces, byte_pairs])

@@ -13,27 +13,38 @@ from robustqa.cli.processes import tune_process_memory
 from robustqa.tasks.fields.examples import FieldExample
 
 
-def _loaded(rows: list[dict[str, str]]) -> dict[str, float]:
+def _rows_of(sheets: Path, name: str) -> list[dict[str, str]]:
+    rows: list[dict[str, str]] = []
+    for split in ("train", "val"):
+        with (sheets / f"{name}_{split}.csv").open(encoding="utf-8", newline="") as file:
+            rows += csv.DictReader(file)
+    return rows
+
+
+def _loaded(rows: list[dict[str, str]], receipts: list[dict[str, str]]) -> dict[str, float]:
     tune_process_memory()
     extractor = Extractor.from_pretrained().fit(rows[:16])
     results = {f"fit {n} rows, s": median(timed(extractor.fit, rows[:n])[0] for _ in range(3)) for n in (160, 16)}
+    results |= _filling(extractor, rows, "rows") | _filling(extractor.fit(receipts[:16]), receipts[16:48], "receipts")
+    return {name: round(value, 3) for name, value in results.items()}
+
+
+def _filling(extractor: Extractor, rows: list[dict[str, str]], name: str) -> dict[str, float]:
     texts, learner = [row["text"] for row in rows], extractor._learner
     windows = extractor._task.rows_of([FieldExample("", text) for text in texts])
     pairs = [(timed(learner.encode, windows)[0], timed(extractor.predict, texts)[0]) for _ in range(21)]
-    results["filling, over the encoder's rate"] = median(alone / whole for alone, whole in pairs)
-    results["rows filled a second"] = len(texts) / median(whole for _, whole in pairs)
-    return {name: round(value, 2) for name, value in results.items()}
+    return {
+        f"filling {name}, over the encoder's rate": median(alone / whole for alone, whole in pairs),
+        f"{name} filled a second": len(texts) / median(whole for _, whole in pairs),
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data-dir", type=Path, default=Path("datasets/fields"))
     sheets = parser.parse_args().data_dir / "sheets"
-    rows: list[dict[str, str]] = []
-    for split in ("train", "val"):
-        with (sheets / f"cinema_{split}.csv").open(encoding="utf-8") as file:
-            rows += csv.DictReader(file)
-    results = in_fresh_process(_loaded, rows)
+    rows = _rows_of(sheets, "cinema")
+    results = in_fresh_process(_loaded, rows, _rows_of(sheets, "receipts"))
     with tempfile.TemporaryDirectory() as scratch:
 
         def saved(count: int) -> Path:

@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from .words import value_key
 
 Candidates = dict[str, list[Span]]
 UNCHANGED = (1.0, 0.0, 0.0)
+_SCORE = attrgetter("score")
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def distinct_values(text: str, words: Ints, spans: Chances, fields: Sequence[str
             if best := found[field].get(key := value_key(text[start:end])):
                 start, end, chance = best.start, best.end, 1 - (1 - best.score) * (1 - chance)
             found[field][key] = Span(text[start:end], start, end, chance)
-    return {name: sorted(own.values(), key=lambda span: -span.score) for name, own in zip(fields, found, strict=True)}
+    return {name: sorted(own.values(), key=_SCORE, reverse=True) for name, own in zip(fields, found, strict=True)}
 
 
 def evidence(spans: Sequence[Span]) -> Iterator[tuple[float, float, float]]:
@@ -86,5 +88,5 @@ def decide(candidates: Candidates, calibration: Calibration) -> Filled:
             if kept := chance > calibration.threshold:
                 values[name].append(Span(span.text, span.start, span.end, chance))
             confidence[name] *= chance if kept else 1 - chance
-        values[name].sort(key=lambda span: -span.score)
+        values[name].sort(key=_SCORE, reverse=True)
     return Filled(values, confidence)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..rows import Floats, Ints, Row, encode_as_text, private_tokenizer
-from .words import find_words, kinds_of, word_traits
+from .words import words_with_traits
 
 _MARGIN_SHARE = 0.1  # of a window, on each side, that is only context
 
@@ -33,12 +33,11 @@ class Windower:
     def cut(self, texts: Sequence[str]) -> Iterator[list[WordWindow]]:
         """Each text's windows, at least one."""
         encodings = encode_as_text(self._tokenizer, texts, add_special_tokens=False)
-        return (list(self._windows(*own)) for own in zip(texts, encodings, strict=True))
+        pairs = zip(encodings, words_with_traits(texts), strict=True)
+        return (list(self._windows(encoding, *own)) for encoding, own in pairs)
 
-    def _windows(self, text: str, encoding: Any) -> Iterator[WordWindow]:
+    def _windows(self, encoding: Any, words: Ints, traits: Floats) -> Iterator[WordWindow]:
         ids, offsets = encoding.ids, np.array(encoding.offsets).reshape(-1, 2)
-        words = find_words(kinds := kinds_of(text))
-        traits = word_traits(kinds, words)
         pieces = np.array([offsets[:, 1].searchsorted(words[:, 0], "right"), offsets[:, 0].searchsorted(words[:, 1])]).T
         margin = int(_MARGIN_SHARE * self._room)
         count = 1 if len(ids) <= self._room else -(-(len(ids) - 2 * margin) // (self._room - 2 * margin))

@@ -5,7 +5,9 @@ A word is a run of letters, a run of digits, or any other one character. So "RM1
 
 import re
 import unicodedata
+from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,16 +40,31 @@ def find_words(kinds: str) -> NDArray[np.int64]:
     return np.array([found.span() for found in _WORD.finditer(kinds)], dtype=np.int64).reshape(-1, 2)
 
 
-def word_traits(kinds: str, words: NDArray[np.int64]) -> NDArray[np.float32]:
-    """[words, TRAITS]: the shape of each word and of its two neighbours, and how near it is to the text's start."""
+def words_with_traits(texts: Sequence[str]) -> Iterator[tuple[NDArray[np.int64], NDArray[np.float32]]]:
+    """Each text's words and their traits. Short texts are several times faster together than one by one."""
+    kinds, starts = "\n".join(map(kinds_of, texts)), np.cumsum([0, *(len(text) + 1 for text in texts)])
+    words = find_words(kinds)
+    firsts = words[:, 0].searchsorted(starts)
+    owners = np.repeat(np.arange(len(texts)), np.diff(firsts))
+    traits = word_traits(kinds, words, np.arange(len(words)) - firsts[owners])
+    words -= starts[owners, None]
+    return ((words[first:after], traits[first:after]) for first, after in pairwise(firsts.tolist()))
+
+
+def word_traits(kinds: str, words: NDArray[np.int64], places: NDArray[np.int64] | None = None) -> NDArray[np.float32]:
+    """[words, TRAITS]: the shape of each word and of its two neighbours, and how near it is to the text's start.
+
+    With several texts, `places` [words] counts from 0 in each.
+    """
+    places = np.arange(len(words)) if places is None else places
     codes, (starts, ends) = np.frombuffer(f"{kinds}\n".encode(), np.uint8), words.T
     first, last, before = codes[starts], codes[ends - 1], codes[starts - 1]
     own = np.zeros((len(words) + 2, _OWN_TRAITS), np.float32)
     own[1:-1, :4] = first[:, None] == np.frombuffer(b"Aa0.", np.uint8)
     own[1:-1, 4] = (last == ord("A")) & (ends - starts > 1)
     own[1:-1, 5], own[1:-1, 6] = before <= ord(" "), before == ord("\n")
-    early = np.exp(-np.arange(len(words))[:, None] / _FIRST_WORDS)
-    return np.concatenate([own[:-2], own[1:-1], own[2:], early], 1, dtype=np.float32)
+    early, follows = np.exp(-places[:, None] / _FIRST_WORDS), np.append(places > 0, False)[:, None]
+    return np.concatenate([own[:-2] * follows[:-1], own[1:-1], own[2:] * follows[1:], early], 1, dtype=np.float32)
 
 
 def value_key(value: str) -> str:
