@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from robustqa.encoder.pages import prepare_to_write
+
 FACTORS = (".down", ".up")
 
 
@@ -37,6 +39,7 @@ def folded(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
 def fold_factors(model: nn.Module) -> None:
     """Make the model plain again, with what the factors have learned."""
     linears: list[Any] = [part for part in model.modules() if isinstance(getattr(part, "up", None), nn.Parameter)]
+    prepare_to_write(linear.weight for linear in linears)
     for linear in linears:
         linear.weight.addmm_(linear.up, linear.down)
         del linear.up, linear.down

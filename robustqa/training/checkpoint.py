@@ -17,6 +17,7 @@ from robustqa.encoder.hardware import Hardware
 from robustqa.encoder.low_rank import FACTORS, folded
 from robustqa.encoder.origin import Origin
 from robustqa.encoder.packed import build_encoder
+from robustqa.encoder.pages import prepare_to_write
 from robustqa.encoder.pretrained import gives_segment_ids, load_stock_model, load_tokenizer, loading, quiet_transformers
 from robustqa.errors import InputError
 from robustqa.meta.learner import Learner
@@ -149,4 +150,6 @@ def _restore_own_weights(learner: Learner, manifest: Manifest, weights: dict[str
     if differing := (weights.keys() - changes) ^ {*_own_weights(learner), *head_keys.values()}:
         raise ValueError(f"{OWN_WEIGHTS} does not match config.json at {min(differing)}")
     learner.set_written({name: weights.pop(key).to(learner.device, copy=True) for name, key in head_keys.items()})
+    present = learner.state_dict()
+    prepare_to_write(present[name] for name, own in weights.items() if own.data_ptr() != present[name].data_ptr())
     learner.load_state_dict(weights, strict=False)

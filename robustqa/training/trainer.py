@@ -11,6 +11,7 @@ from torch import Tensor
 
 from robustqa.encoder.batching import Ints
 from robustqa.encoder.low_rank import train_factors
+from robustqa.encoder.pages import prepare_to_write
 from robustqa.errors import InputError
 from robustqa.meta.algorithm import backward_episodes, outer_step
 from robustqa.meta.episodes import class_balanced, seed_dropout
@@ -50,6 +51,7 @@ class Trainer:
             self._batches = Batches(learner, self.tasks, self._trained, recipe)
             self.rows_per_step, steps = recipe.batch_size, recipe.num_epochs * self._batches.per_epoch
         self.optimizer = build_optimizer(learner, self._trained.values(), recipe)
+        prepare_to_write(self.trained_weights())
         kept = copies or {}
         self._start = [
             kept[own] if own in kept else own.detach().clone() for own in self.trained_weights() if self.mixes

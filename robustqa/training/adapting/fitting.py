@@ -15,6 +15,7 @@ import torch
 from robustqa.data import Datasets, Example
 from robustqa.encoder.batching import Row
 from robustqa.encoder.low_rank import fold_factors
+from robustqa.encoder.pages import prepare_to_write
 from robustqa.errors import InputError
 from robustqa.meta.features import NO_CLASS, Features, divide, pool
 from robustqa.meta.inference import StartingOutputs
@@ -104,6 +105,7 @@ def restored_after(learner: Learner, train_layers: int | None) -> Iterator[Copie
     finally:
         learner.task = task
         learner.head, learner.step_sizes, learner.written = outputs
+        prepare_to_write(weights)
         for weight, value in weights.items():
             weight.detach().copy_(value)
 
