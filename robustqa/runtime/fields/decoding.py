@@ -1,4 +1,4 @@
-"""From a text's logits to its likely values, each with a probability."""
+"""From a text's likely spans to its values, each with a probability."""
 
 import dataclasses
 import math
@@ -10,7 +10,7 @@ import numpy as np
 
 from ..rows import ABSENT, Floats, Ints
 from ..spans import Span
-from .chances import Chances, likely_spans
+from .chances import Chances
 from .words import value_key
 
 Candidates = dict[str, list[Span]]
@@ -50,10 +50,6 @@ class Filled:
 
 def cell_text(spans: Sequence[Span]) -> str:
     return " | ".join(span.text for span in sorted(spans, key=lambda span: span.start))
-
-
-def find_candidates(text: str, words: Ints, logits: Floats, fields: Sequence[str]) -> Candidates:
-    return distinct_values(text, words, likely_spans(logits[:, None])[0], fields)
 
 
 def distinct_values(text: str, words: Ints, spans: Chances, fields: Sequence[str]) -> Candidates:

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..predicting import characters, chunks
 from ..rows import Floats, Ints, RowsAndLogits
-from .chances import likely_spans
-from .decoding import Calibration, Candidates, Filled, decide, distinct_values, find_candidates
+from .chances import Chances, likely_spans
+from .decoding import Calibration, Candidates, Filled, decide, distinct_values
 from .tags import tag
 from .windows import Windower, WordWindow
 
@@ -36,31 +36,35 @@ class Extracting:
 
     def likely_values(self, example: Any, rows: Sequence[WordWindow], logits: Sequence[Any]) -> Candidates:
         """A text is decoded whole, so a value may lie across the edge of a window."""
-        words, whole = self._joined(example, rows, logits)
-        return find_candidates(example.text, words, self.calibration.adjust(whole), self.fields_of(example.domain))
+        return self._likely_values_of([(example, (rows, logits))])[0]
 
     def predict(self, example: Any, rows: Sequence[WordWindow], logits: Sequence[Any]) -> Filled:
         return decide(self.likely_values(example, rows, logits), self.calibration)
 
     def predict_all(self, outputs: Iterable[tuple[Any, RowsAndLogits]]) -> Iterator[tuple[Any, Filled]]:
-        """Each example with what `predict` gives it, but faster: texts of one length go along the chain together."""
+        """Each example with what `predict` gives it, but faster."""
         for chunk in chunks(outputs, lambda pair: characters(pair[0])):
-            words, logits = zip(*(self._joined(example, *output) for example, output in chunk), strict=True)
-            alike: dict[tuple[int, int], list[int]] = {}
-            for at, own in enumerate(logits):
-                alike.setdefault(own.shape, []).append(at)
-            filled = {}
-            for places in alike.values():
-                together = self.calibration.adjust(np.stack([logits[at] for at in places], 1))
-                for at, spans in zip(places, likely_spans(together), strict=True):
-                    example = chunk[at][0]
-                    values = distinct_values(example.text, words[at], spans, self.fields_of(example.domain))
-                    filled[at] = decide(values, self.calibration)
-            yield from ((example, filled[at]) for at, (example, _) in enumerate(chunk))
+            for (example, _), values in zip(chunk, self._likely_values_of(chunk), strict=True):
+                yield example, decide(values, self.calibration)
 
     def candidates(self, example: Any, output: RowsAndLogits, count: int) -> list[dict[str, Any]]:
         values = self.predict(example, *output).values
         return [{"fields": {name: [dict(vars(span)) for span in spans] for name, spans in values.items()}}]
+
+    def _likely_values_of(self, outputs: Sequence[tuple[Any, RowsAndLogits]]) -> list[Candidates]:
+        """Texts of one length go along the chain together."""
+        words, logits = zip(*(self._joined(example, *output) for example, output in outputs), strict=True)
+        alike: dict[tuple[int, int], list[int]] = {}
+        for at, own in enumerate(logits):
+            alike.setdefault(own.shape, []).append(at)
+        spans: dict[int, Chances] = {}
+        for places in alike.values():
+            together = self.calibration.adjust(np.stack([logits[at] for at in places], 1))
+            spans.update(zip(places, likely_spans(together), strict=True))
+        return [
+            distinct_values(example.text, words[at], spans[at], self.fields_of(example.domain))
+            for at, (example, _) in enumerate(outputs)
+        ]
 
     def _joined(self, example: Any, rows: Sequence[WordWindow], logits: Sequence[Any]) -> tuple[Ints, Floats]:
         """The whole text's words [words, 2], and their logits [words, tags] for its own fields."""
