@@ -146,10 +146,11 @@ def _restore_own_weights(learner: Learner, manifest: Manifest, weights: dict[str
     if any(name.endswith(FACTORS) for name in weights):
         weights = folded(learner.encoder.backbone.state_dict(prefix=_BACKBONE) | weights)
     head_keys = {name: f"heads.{index}" for index, name in enumerate(manifest.heads)}
-    changes = {name for name in learner.state_dict() if name.startswith(_BACKBONE)} if manifest.base else set()
+    present = learner.state_dict()
+    changes = {name for name in present if name.startswith(_BACKBONE)} if manifest.base else set()
     if differing := (weights.keys() - changes) ^ {*_own_weights(learner), *head_keys.values()}:
         raise ValueError(f"{OWN_WEIGHTS} does not match config.json at {min(differing)}")
     learner.set_written({name: weights.pop(key).to(learner.device, copy=True) for name, key in head_keys.items()})
-    present = learner.state_dict()
+    # `folded` also hands back the base's unchanged weights, which need no copy.
     prepare_to_write(present[name] for name, own in weights.items() if own.data_ptr() != present[name].data_ptr())
     learner.load_state_dict(weights, strict=False)
