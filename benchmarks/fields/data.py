@@ -15,7 +15,7 @@ from robustqa.tasks.fields.spec import FIELDS
 SHEETS = ("restaurants", "playlists", "weather", "music", "cinema", "anatomy", "receipts", "contracts")
 HELD_OUT = ("commands/transport", "commands/email", "dialogues/homes", "dialogues/services")
 HELD_OUT += ("crossner/literature", "papers/computing")  # type: ignore[assignment]
-_VALIDATED, _SCORED = 8, 150
+_VALIDATED, SCORED = 8, 150
 Row = dict[str, Any]
 Sheet = tuple[Sequence[FieldExample], Sequence[FieldExample]]
 
@@ -64,10 +64,17 @@ def far_domains(data_dir: Path) -> dict[str, list[FieldExample]]:
     return dict(sorted(domains.items()))
 
 
+def tuning_domains(data_dir: Path, far: bool) -> dict[str, Sequence[FieldExample]]:
+    if far:
+        return dict(far_domains(data_dir))
+    domains = read_datasets(data_dir / "train", ["*"], FIELDS.examples)
+    return {name: domains[name] for name in HELD_OUT}
+
+
 def tuning_sheets(data_dir: Path, rows: int, draws: int, far: bool = False) -> Iterator[tuple[str, Sheet]]:
     """Sheets made of the held-out domains, or the far ones, with the fields that their first rows show."""
-    domains = far_domains(data_dir) if far else read_datasets(data_dir / "train", ["*"], FIELDS.examples)
-    for name, seed in ((name, seed) for name in (domains if far else HELD_OUT) for seed in range(draws)):
-        support = Random(seed).sample(domains[name][_SCORED:], rows)
+    domains = tuning_domains(data_dir, far)
+    for name, seed in ((name, seed) for name in domains for seed in range(draws)):
+        support = Random(seed).sample(domains[name][SCORED:], rows)
         shown = {mark.field for example in support for mark in example.marks or ()}
-        yield f"{name} {seed}", (support, [with_fields(example, shown) for example in domains[name][:_SCORED]])
+        yield f"{name} {seed}", (support, [with_fields(example, shown) for example in domains[name][:SCORED]])

@@ -57,6 +57,9 @@ class Runner:
         with encodings_remembered(self.extractor._learner.encoder, self._seen):
             return self.extractor.predict([example.text for example in examples])
 
+    def forget_encodings(self) -> None:
+        self._seen.clear()
+
     def own_support(self, sheet: Sheet) -> dict[str, Any]:
         return self.fit(sheet[0]) | scored(sheet[1], self.predict(sheet[1]))
 

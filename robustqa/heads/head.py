@@ -1,6 +1,6 @@
 """What every head is: a plain linear layer if there is one, and perhaps a way to write weights from examples."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from torch import Tensor, nn
@@ -44,10 +44,6 @@ class Head(nn.Module):
     def write(self, support: Iterable[Support], run: Runner = nn.Module.__call__) -> Tensor:
         """Weights from a support set that arrives in parts. Gradients flow back to its vectors."""
         raise NotImplementedError
-
-    def alternatives(self, support: Iterable[Support], run: Runner = nn.Module.__call__) -> Iterator[Tensor]:
-        """What `write` gives, and then any other weights that held-out examples may prefer."""
-        yield self.write(support, run)
 
     def read_out(self, vectors: Tensor, written: Tensor, run: Runner) -> Output:
         raise NotImplementedError

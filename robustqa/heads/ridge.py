@@ -1,6 +1,6 @@
 """Ridge regression in closed form as a generator (R2D2: Bertinetto et al. 2019). Every step is differentiable."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Self
 
 import torch
@@ -92,10 +92,7 @@ class RidgeHead(Head):
         self.log_scale = nn.Parameter(torch.tensor(form.ridge_scale).log())
 
     def write(self, support: Iterable[Support], run: Runner = nn.Module.__call__) -> Tensor:
-        return next(self.alternatives(support, run))
-
-    def alternatives(self, support: Iterable[Support], run: Runner = nn.Module.__call__) -> Iterator[Tensor]:
-        """[outputs, width + 1], for three penalties. The support set standardises the vectors, to unit length."""
+        """[outputs, width + 1]. The support set standardises the vectors, to unit length."""
         vectors, targets = (torch.cat(parts) for parts in zip(*support, strict=True))
         named = targets == NAMES
         names, examples = named.T.to(vectors) @ vectors, targets.any(1) & ~named.any(1)
@@ -107,9 +104,7 @@ class RidgeHead(Head):
         plain = None if self.linear is None else self.linear.weight.T * spread / scale
         prior = self.prior(vectors, targets, names_prior(vectors, wanted, names / spread.T) if named.any() else plain)
         fit = Ridge(vectors, wanted, self.log_penalty.exp(), prior, self.form.importance(targets))
-        for factor in (1, 0.25, 4):
-            fit = fit if factor == 1 else fit.solve(factor * self.log_penalty.exp())
-            yield without_absent(scale * torch.cat([fit.weights / spread, fit.bias[None]]).T, present)
+        return without_absent(scale * torch.cat([fit.weights / spread, fit.bias[None]]).T, present)
 
     def prior(self, vectors: Tensor, targets: Tensor, given: Tensor | None) -> Tensor | None:
         """[width, outputs], from the standardised support set and what the names or the plain layer give."""

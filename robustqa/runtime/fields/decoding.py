@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
+from operator import attrgetter, mul
 
 import numpy as np
 
@@ -14,17 +14,21 @@ from .chances import Chances
 from .words import value_key
 
 Candidates = dict[str, list[Span]]
-UNCHANGED = (1.0, 0.0, 0.0)
+Evidence = tuple[float, float, float, float]
+UNCHANGED = (1.0, 0.0, 0.0, 0.0)
 _SCORE = attrgetter("score")
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """A factor and a bias for each tag's logit, each field's weights for `evidence`, and what a value must score."""
+    """Each field's weights for `evidence`, and what a value must score.
+
+    A saved model may also have a factor and a bias for each tag's logit, and no weight for the last evidence.
+    """
 
     scale: float = 1.0
     biases: Sequence[float] = ()
-    weights: dict[str, tuple[float, float, float]] = dataclasses.field(default_factory=dict)
+    weights: dict[str, Evidence | tuple[float, float, float]] = dataclasses.field(default_factory=dict)
     threshold: float = 0.4
 
     def adjust(self, logits: Floats) -> Floats:
@@ -66,23 +70,24 @@ def distinct_values(text: str, words: Ints, spans: Chances, fields: Sequence[str
     return {name: sorted(own.values(), key=_SCORE, reverse=True) for name, own in zip(fields, found, strict=True)}
 
 
-def evidence(spans: Sequence[Span]) -> Iterator[tuple[float, float, float]]:
-    """For each of a cell's candidates: its log odds, the log of its share of the cell, and a constant."""
-    total = sum(span.score for span in spans)
-    for span in spans:
-        chance = min(span.score, 1 - 1e-4)
-        yield math.log(chance / (1 - chance)), math.log(span.score / total), 1.0
+def evidence(candidates: Candidates) -> Iterator[tuple[str, Span, Evidence]]:
+    """For each of a row's candidates: its log odds, the log of its share of the cell, 1, and that of the whole row."""
+    totals = {name: sum(map(_SCORE, spans)) for name, spans in candidates.items() if spans}
+    of_row = sum(totals.values())
+    for name, of_cell in totals.items():
+        for span in candidates[name]:
+            chance = min(span.score, 1 - 1e-4)
+            odds = math.log(chance / (1 - chance))
+            yield name, span, (odds, math.log(span.score / of_cell), 1.0, math.log(span.score / of_row))
 
 
 def decide(candidates: Candidates, calibration: Calibration) -> Filled:
     values: Candidates = {name: [] for name in candidates}
     confidence = dict.fromkeys(candidates, 1.0)
-    for name, spans in candidates.items():
-        odds, share, constant = calibration.weights.get(name, UNCHANGED)
-        for span, (one, two, _) in zip(spans, evidence(spans), strict=True) if spans else ():
-            chance = (1 + math.tanh((odds * one + share * two + constant) / 2)) / 2
-            if kept := chance > calibration.threshold:
-                values[name].append(Span(span.text, span.start, span.end, chance))
-            confidence[name] *= chance if kept else 1 - chance
-        values[name].sort(key=_SCORE, reverse=True)
+    for name, span, own in evidence(candidates):
+        chance = (1 + math.tanh(sum(map(mul, calibration.weights.get(name, UNCHANGED), own)) / 2)) / 2
+        if kept := chance > calibration.threshold:
+            values[name].append(Span(span.text, span.start, span.end, chance))
+            values[name].sort(key=_SCORE, reverse=True)
+        confidence[name] *= chance if kept else 1 - chance
     return Filled(values, confidence)

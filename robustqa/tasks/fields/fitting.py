@@ -1,9 +1,8 @@
-"""Writing a sheet's head with no gradient step. Each text is encoded once; all else is chosen by leaving rows out."""
+"""Writing a sheet's head with no gradient step. Each text is encoded once, and each row is also left out."""
 
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any, cast
 
 import numpy as np
@@ -15,9 +14,9 @@ from tqdm import tqdm
 from robustqa.encoder.batching import Ints
 from robustqa.heads.head import Support
 from robustqa.meta.learner import Learner
-from robustqa.runtime.fields.decoding import Filled, decide
+from robustqa.runtime.fields.decoding import Filled
 from robustqa.runtime.fields.tags import OUTSIDE, ROLES, UNKNOWN, tag
-from robustqa.tasks.fields.calibrating import fit_logits, fit_values
+from robustqa.tasks.fields.calibrating import calibrate
 from robustqa.tasks.fields.examples import FieldExample
 from robustqa.tasks.fields.rows import WordRow, tags_of, word_range
 from robustqa.tasks.fields.task import FieldsTask
@@ -25,7 +24,7 @@ from robustqa.tasks.fields.task import FieldsTask
 # Up to so many rows or words, each row is left out alone, and every word is in the support.
 _FEW_ROWS, _FEW_WORDS, _ALL_WORDS = 16, 1000, 4000
 _FOLDS, _FIRST_FOLDS = 8, 4
-_OUTSIDE_WORDS, _MOST_WORDS, _MOST_CALIBRATED = 1500, 16_000, 1000
+_OUTSIDE_WORDS, _MOST_WORDS = 1500, 16_000
 _ROWS_AT_ONCE, _BYTES_IN_MEMORY = 64, 2**26
 
 
@@ -40,10 +39,6 @@ class _Text:
     tags: Ints
     kept: NDArray[np.bool_]
 
-    @property
-    def sizes(self) -> list[int]:
-        return [len(row.words) for row in self.rows]
-
 
 @torch.no_grad()
 def fit_sheet(learner: Learner, examples: Sequence[FieldExample], seed: int) -> tuple[list[Filled], int]:
@@ -55,25 +50,17 @@ def fit_sheet(learner: Learner, examples: Sequence[FieldExample], seed: int) -> 
         if words > _ALL_WORDS:
             _thin_out(texts, rng, None)
         if words > _ALL_WORDS or any(len(mark.places) > 1 for each in examples for mark in each.marks or ()):
-            (first,) = sheet.held_out(_FIRST_FOLDS, 1)
+            first = sheet.held_out(_FIRST_FOLDS)
             for text, logits in zip(texts, first, strict=True):
                 _settle(text, logits.numpy(), task.fields_of())
             if words > _ALL_WORDS:
                 _thin_out(texts, rng, first)
         folds = min(sheet.groups, _FEW_ROWS if words <= _FEW_WORDS else _FOLDS)
-        tried = sheet.held_out(folds, None)
-        tags = [own for text in texts for own in torch.from_numpy(text.tags).split(text.sizes)]
-        some = rng.permutation(len(tags))[:_MOST_CALIBRATED]
-        by_row = [
-            [row for text, own in zip(texts, each, strict=True) for row in own.split(text.sizes)] for each in tried
-        ]
-        fits = [fit_logits([rows[at] for at in some], [tags[at] for at in some]) for rows in by_row]
-        best = min(range(len(fits)), key=lambda at: fits[at][0])
-        learner.set_written({None: next(islice(learner.head.alternatives([sheet.support()[0]]), best, None))})
-    task.calibration = fits[best][1]
-    found = [task.likely_values(text.example, text.rows, [own]) for text, own in zip(texts, tried[best], strict=True)]
-    task.calibration = fit_values(task.calibration, examples, found)
-    return [decide(own, task.calibration) for own in found], folds
+        left_out = sheet.held_out(folds)
+        learner.set_written({None: learner.head.write([sheet.support()[0]])})
+    found = [task.likely_values(text.example, text.rows, [own]) for text, own in zip(texts, left_out, strict=True)]
+    task.calibration, filled = calibrate(examples, found)
+    return filled, folds
 
 
 class _Sheet:
@@ -110,21 +97,17 @@ class _Sheet:
         tags = torch.from_numpy(np.concatenate([text.tags[text.kept] for text in self.texts]))
         return Support(vectors, self._task.targets_of(tags).to(vectors)), torch.repeat_interleave(torch.tensor(counts))
 
-    def held_out(self, folds: int, alternatives: int | None) -> list[Sequence[Tensor]]:
-        """For each of the head's first alternatives, each text's logits [words, tags] from the other folds."""
+    def held_out(self, folds: int) -> Sequence[Tensor]:
+        """Each text's logits [words, tags], from the other folds."""
         (support, owners), head = self.support(), self._learner.head
         fold_of, sizes = torch.from_numpy(self._turns % folds), [len(text.words) for text in self.texts]
-        logits: list[Sequence[Tensor]] = []
+        # Made at once: small results among large passing blocks would keep the heap from being used again.
+        logits = torch.empty(sum(sizes), support.targets.shape[1]).split(sizes)
         for fold in fold_of.unique():
             others = fold_of[owners] != fold
-            rest = Support(support.vectors[others], support.targets[others])
-            written = list(islice(head.alternatives([rest]), alternatives))
-            # Made at once: small results among large passing blocks would keep the heap from being used again.
-            logits = logits or [torch.empty(sum(sizes), support.targets.shape[1]).split(sizes) for _ in written]
+            weights = head.write([Support(support.vectors[others], support.targets[others])])
             for at in (fold_of == fold).nonzero().flatten().tolist():
-                vectors = self._vectors(self.texts[at])
-                for own, weights in zip(logits, written, strict=True):
-                    own[at].copy_(head(vectors, weights).logits)
+                logits[at].copy_(head(self._vectors(self.texts[at]), weights).logits)
         return logits
 
     def _vectors(self, text: _Text) -> Tensor:
