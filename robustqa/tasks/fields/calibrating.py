@@ -18,7 +18,7 @@ from robustqa.runtime.fields.words import value_key
 from robustqa.tasks.fields.examples import FieldExample
 from robustqa.tasks.fields.metrics import count, scores_of
 
-# [habits, evidence], from `python -m benchmarks.fields.prior`.
+# [habits, evidence], as `python -m benchmarks.fields.prior` learns it.
 PRIOR = (
     (0.67, -0.89, -0.53, 0.31),
     (0.08, 1.04, -0.88, -0.86),
