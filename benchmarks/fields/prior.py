@@ -78,8 +78,8 @@ def learn(trials: Sequence[Trial], habits: int = len(PRIOR)) -> Prior:
 def comparison(trials: Sequence[Trial]) -> str:
     """The interval resamples domains."""
     scores = {"no prior": [own.f1([UNCHANGED, *[[0.0] * len(UNCHANGED)] * (len(PRIOR) - 1)]) for own in trials]}
+    corpora = {own.corpus for own in trials}
     for name, habits in {"one prior for all sheets": 1, "written by the habits": len(PRIOR)}.items():
-        corpora = {own.corpus for own in trials}
         priors = {corpus: learn([own for own in trials if own.corpus != corpus], habits) for corpus in corpora}
         scores[name] = [own.f1(priors[own.corpus]) for own in trials]
     domains, kinds = sorted({own.domain for own in trials}), list(dict.fromkeys(own.kind for own in trials))

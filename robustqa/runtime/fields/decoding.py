@@ -88,6 +88,7 @@ def decide(candidates: Candidates, calibration: Calibration) -> Filled:
         chance = (1 + math.tanh(sum(map(mul, calibration.weights.get(name, UNCHANGED), own)) / 2)) / 2
         if kept := chance > calibration.threshold:
             values[name].append(Span(span.text, span.start, span.end, chance))
-            values[name].sort(key=_SCORE, reverse=True)
         confidence[name] *= chance if kept else 1 - chance
+    for spans in values.values():
+        spans.sort(key=_SCORE, reverse=True)
     return Filled(values, confidence)
