@@ -34,7 +34,7 @@ def train(cli, reader, encoder, domains, tmp_path):
     data = {
         "qa": ["--model", reader, "--data-dir", SAMPLE, "--train-datasets", SOURCES],
         "classification": ["--model", encoder, "--data-dir", tmp_path, "--train-datasets", "a,b"],
-        "fields": ["--model", encoder, "--data-dir", domains],
+        "fields": ["--model", encoder, "--data-dir", domains, "--dropout", 0],
     }
 
     def call(name, task, *flags, code=0):
