@@ -2,7 +2,7 @@
 
 import argparse
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from itertools import product
 from pathlib import Path
@@ -100,20 +100,26 @@ def tables(results: Sequence[Result], systems: Sequence[str]) -> Iterator[str]:
     for rows in sorted({each.rows for each in results}):
         found = [{each.sheet: each for each in results if (each.system, each.rows) == (name, rows)} for name in systems]
         (first, *others) = found = [own for own in found if own]
-        lines = [[f"{rows} rows", *first, "mean", "the first's lead (95%)", "reported: off by", "ECE"]]
+        lines = [
+            [f"{rows} rows", *first, "mean", "the first's lead (95%)", "reported: off by", "expected: off by", "ECE"]
+        ]
         for own in found:
             shared = [name for name in first if name in own]
             scores = [f"{own[name].f1:.1f}" if name in own else "" for name in first]
             mean = f"{fmean(own[name].f1 for name in shared):.1f}" if len(shared) == len(first) else ""
             lead = gain_text(*_lead([(first[name], own[name]) for name in shared])) if own in others else ""
-            errors = [each.reported - each.f1 for each in own.values() if each.reported is not None]
-            off = f"{fmean(map(abs, errors)):.1f} (mean {fmean(errors):+.1f})" if errors else ""
+            off = [_off_by(own.values(), estimate) for estimate in ("reported", "expected")]
             error = fmean(each.calibration_error or 0 for each in own.values())
-            lines.append([own[shared[0]].system, *scores, mean, lead, off, f"{error:.2f}"])
+            lines.append([own[shared[0]].system, *scores, mean, lead, *off, f"{error:.2f}"])
             seconds = {name: f"{each.fit_seconds:.1f}" for name, each in own.items() if each.fit_seconds is not None}
             if seconds:
-                lines.append(["its fit, s", *(seconds.get(name, "") for name in first), *[""] * 4])
+                lines.append(["its fit, s", *(seconds.get(name, "") for name in first), *[""] * 5])
         yield table(lines)
+
+
+def _off_by(results: Iterable[Result], estimate: str) -> str:
+    errors = [f1 - each.f1 for each in results if (f1 := getattr(each, estimate)) is not None]
+    return f"{fmean(map(abs, errors)):.1f} (mean {fmean(errors):+.1f})" if errors else ""
 
 
 def _lead(pairs: Sequence[tuple[Result, Result]]) -> tuple[float, float, float]:

@@ -22,13 +22,17 @@ _BINS = 10
 
 
 class Result(BaseModel):
-    """`counts` has the right, predicted and true values of each scored row. `reported` is the fit's own F1."""
+    """`counts` has the right, predicted and true values of each scored row.
+
+    `reported` is the fit's own F1, and `expected` is the one that the scored rows' texts lead it to expect.
+    """
 
     system: str
     sheet: str
     rows: int
     counts: list[Counts]
     reported: float | None = None
+    expected: float | None = None
     fit_seconds: float | None = None
     calibration_error: float | None = None
     hardware: str = ""
@@ -61,7 +65,9 @@ class Runner:
         self._seen.clear()
 
     def own_support(self, sheet: Sheet) -> dict[str, Any]:
-        return self.fit(sheet[0]) | scored(sheet[1], self.predict(sheet[1]))
+        found = self.fit(sheet[0]) | scored(sheet[1], self.predict(sheet[1]))
+        with encodings_remembered(self.extractor._learner.encoder, self._seen):
+            return found | {"expected": self.extractor.expected_f1([example.text for example in sheet[1]])}
 
     def other_support(self, sheet: Sheet, other: Sheet) -> dict[str, Any]:
         """The other sheet's fields stand for this one's, column by column."""

@@ -14,6 +14,7 @@ from robustqa.errors import InputError
 from robustqa.meta.learner import Learner
 from robustqa.reports.fields import FieldsVerdict
 from robustqa.runtime.fields.decoding import Filled
+from robustqa.tasks.fields.forecast import Forecast
 from robustqa.tasks.fields.reading import PYTHON_TEXT, read_sheet, sheet_of, texts_in
 from robustqa.tasks.fields.spec import FIELDS
 from robustqa.tasks.fields.task import FieldsTask
@@ -73,6 +74,13 @@ class Extractor(Model):
         """The indices of the texts most worth labelling: those with the most cells that are expected to be wrong."""
         doubts = [filled.doubt for filled in self._filled(texts)]
         return sorted(range(len(doubts)), key=lambda at: -doubts[at])[:count]
+
+    def expected_f1(self, texts: Any) -> float | None:
+        """Of what `predict` gives these texts, with no labels. None if it gives no value, or after gradient steps."""
+        forecast = Forecast(self._task.calibration)
+        for filled in self._filled(texts):
+            forecast.add(filled)
+        return forecast.f1
 
     @property
     def _task(self) -> FieldsTask:

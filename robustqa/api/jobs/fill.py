@@ -2,8 +2,9 @@
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast
 
@@ -17,6 +18,7 @@ from robustqa.data.tables.filling import require_room
 from robustqa.data.tables.table import is_blank
 from robustqa.errors import InputError
 from robustqa.tasks.classification.spec import CLASSIFICATION
+from robustqa.tasks.fields.forecast import Forecast, forecast_text
 from robustqa.tasks.fields.reading import likely_fields, read_sheet
 from robustqa.tasks.fields.spec import FIELDS
 
@@ -42,11 +44,14 @@ class Filling:
     unsure: int
     label_next: list[str]
     verdict: "Verdict | None"
+    expected_f1: float | None = None
 
     def __str__(self) -> str:
         shaded = ", and shaded" if self.path.suffix.lower() == ".xlsx" else ""
         rows, cells = "row" if self.rows == 1 else "rows", "cell is" if self.unsure == 1 else "cells are"
         done = f"Filled in {self.rows} {rows} of {self.path}. {self.unsure} {cells} unsure{shaded}."
+        if self.expected_f1 is not None:
+            done += f" {forecast_text(self.expected_f1)}"
         return f"{self.verdict or ''}\n{done}\nMost worth labelling next: {', '.join(self.label_next)}.".lstrip()
 
 
@@ -78,14 +83,18 @@ def fill(file: str | os.PathLike[str] | None = None, **flags: Any) -> Filling:
     _, verdict = adapt(learner, name, examples, for_model(settings, learner, examples), started)
     task = cast(Any, learner.task)
     outputs = outputs_of(Loaded(learner), blank, len(blank))
-    found = ((each, task.predict(each, *own)) for each, own in outputs) if label else task.predict_all(outputs)
-    guesses = (
-        Guess(each.id, each.first, {label: own.text}, {label: own.score}) if label else guess_fields(each, own)
-        for each, own in found
-    )
+    forecast = None
+    if label:
+        found = ((each, task.predict(each, *own)) for each, own in outputs)
+        guesses: Iterator[Guess] = (
+            Guess(each.id, each.first, {label: own.text}, {label: own.score}) for each, own in found
+        )
+    else:
+        forecast = Forecast(task.calibration)
+        guesses = starmap(guess_fields, forecast.counting(task.predict_all(outputs)))
     columns = [label] if label else task.fields_of()
     tally = write_sheet(output, table, columns, (None if each.labelled else next(guesses) for each in rows))
-    return Filling(output, tally.rows, tally.unsure, tally.label_next, verdict)
+    return Filling(output, tally.rows, tally.unsure, tally.label_next, verdict, forecast.f1 if forecast else None)
 
 
 def _task_of(flags: Mapping[str, Any]) -> str:

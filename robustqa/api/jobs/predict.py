@@ -1,5 +1,6 @@
 """Predictions for a file, standard input or one example."""
 
+import logging
 import os
 import sys
 import tempfile
@@ -32,11 +33,13 @@ from robustqa.data.files.predictions import TABLES, write_json_lines, write_pred
 from robustqa.data.tables.filling import require_room
 from robustqa.errors import InputError
 from robustqa.runtime.predicting import chunks, line_of
+from robustqa.tasks.fields.forecast import Forecast, forecast_text
 from robustqa.tasks.fields.spec import FIELDS
 
 if TYPE_CHECKING:
     from robustqa.meta.learner import Learner
 
+log = logging.getLogger(__name__)
 Lines = list[dict[str, Any]]
 
 
@@ -157,7 +160,10 @@ def _predict(settings: PredictSettings, table: Table, stream: TextIO | None) -> 
     if sheet:
         from robustqa.api.filling import guess_fields, write_sheet
 
-        write_sheet(sheet, table, task.fields_of(), starmap(guess_fields, task.predict_all(outputs)))
+        forecast = Forecast(task.calibration)
+        write_sheet(sheet, table, task.fields_of(), starmap(guess_fields, forecast.counting(task.predict_all(outputs))))
+        if forecast.f1 is not None:
+            log.info(forecast_text(forecast.f1))
         return []
 
     def lines() -> Iterator[dict[str, Any]]:
