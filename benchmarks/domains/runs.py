@@ -8,7 +8,6 @@ from statistics import fmean
 
 from benchmarks.domains.bench import Bench, RidgeRecipe, Stage
 from benchmarks.domains.data import Domain, in_domain, wrong_domain
-from benchmarks.domains.losses import trained_with
 from benchmarks.domains.systems import System
 from robustqa.api.recipes import FEW_EXAMPLES, resolve
 from robustqa.api.settings import AdaptSettings
@@ -30,11 +29,11 @@ class Runner:
     def __init__(self, data_dir: Path, precision: str, work_dir: Path) -> None:
         self.domain = cache(partial(Domain.read, data_dir))
         self._in_domain = cache(lambda: [example for each in in_domain(data_dir).values() for example in each])
-        self._bench = cache(lambda model, loss: Bench(model, precision, work_dir / (loss or "")))
+        self._bench = cache(lambda model: Bench(model, precision, work_dir))
 
     def f1(self, system: System, name: str, shots: int, seed: int, halves: Sequence[str]) -> dict[str, list[float]]:
         """Of each question in each half."""
-        bench, domain = self._bench(system.model, system.loss), self.domain(name)
+        bench, domain = self._bench(system.model), self.domain(name)
         stages: list[Stage] = [(_MULTI_TASK, self._in_domain())] if system.multi_task else []
         support = self.domain(wrong_domain(name)) if system.wrong_domain else domain
         style = _style(bench, system, stages, support, shots, seed) if system.style else None
@@ -53,9 +52,7 @@ class Runner:
             recipe = resolve(AdaptSettings, flags, bench.task.options_for(examples), len(examples))
             mix = bench.checked_mix(recipe, examples) if recipe.check else recipe.mix
             stages, style = ([(recipe.model_copy(update={"mix": mix}), examples)], style) if mix else ([], None)
-        with trained_with(system.loss):
-            outputs = bench.outputs(stages, {half: domain.halves[half] for half in halves})
-        task = copy.copy(bench.task)
+        outputs, task = bench.outputs(stages, {half: domain.halves[half] for half in halves}), copy.copy(bench.task)
         task.style = style
         return {half: _credits(task, domain.halves[half], outputs[half]) for half in halves}
 

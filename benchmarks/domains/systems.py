@@ -23,8 +23,6 @@ class System(Settings):
     wrong_domain: bool = False
     """The style is written from another domain's examples."""
 
-    loss: str | None = None
-    """One of those in losses.py."""
     product: dict[str, Any] | None = None
     """In place of `finetune` and `mentions`: flags of `robustqa finetune FILE`, whose defaults depend on the data."""
 
