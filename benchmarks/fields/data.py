@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress, cycle
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -21,26 +20,18 @@ Row = dict[str, Any]
 Sheet = tuple[Sequence[FieldExample], Sequence[FieldExample]]
 
 
-def write_folders(data_dir: Path, folder: Path, relations: bool = False, every: int = 1) -> None:
-    """fields_train and fields_val, as `train --task fields` reads them, with one in `every` domain not held out."""
-    kept = cycle([True, *[False] * (every - 1)])
+def write_folders(data_dir: Path, folder: Path, relations: bool = False) -> None:
+    """fields_train and fields_val, as `train --task fields` reads them, without the held-out domains."""
     for path in [*sorted((data_dir / "train").glob("*.jsonl")), *[data_dir / "relations.jsonl"] * relations]:
+        domains: dict[str, list[Row]] = {}
         rows = map(json.loads, path.read_bytes().splitlines())
-        domains = by_domain(_as_fields(rows) if path.parent == data_dir else rows)
-        usable = [own for name, own in domains.items() if f"{path.stem}/{name}" not in HELD_OUT]
-        write_domains(folder, path.name, list(compress(usable, kept)))
-
-
-def by_domain(rows: Iterable[Row]) -> dict[str, list[Row]]:
-    domains: dict[str, list[Row]] = {}
-    for row in rows:
-        domains.setdefault(row["domain"], []).append(row)
-    return domains
-
-
-def write_domains(folder: Path, name: str, domains: Sequence[Sequence[Row]]) -> None:
-    for split, part in {"train": slice(_VALIDATED, None), "val": slice(_VALIDATED)}.items() if domains else ():
-        write_predictions(folder / f"fields_{split}" / name, (row for own in domains for row in own[part]))
+        for row in _as_fields(rows) if path.parent == data_dir else rows:
+            if f"{path.stem}/{row['domain']}" not in HELD_OUT:
+                domains.setdefault(row["domain"], []).append(row)
+        for split, part in {"train": slice(_VALIDATED, None), "val": slice(_VALIDATED)}.items():
+            write_predictions(
+                folder / f"fields_{split}" / path.name, (row for own in domains.values() for row in own[part])
+            )
 
 
 def _as_fields(questions: Iterable[Row]) -> Iterator[Row]:

@@ -10,10 +10,8 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.controls import Control, train_or_resume
-from benchmarks.fields.data import by_domain, write_domains, write_folders
-from benchmarks.fields.questions import question_rows
+from benchmarks.fields.data import write_folders
 from benchmarks.fields.varied import varied_texts
-from benchmarks.stores import digest
 from robustqa.heads.forms import Rows
 from robustqa.meta.features import Features
 from robustqa.tasks.fields import tags
@@ -45,14 +43,10 @@ def main() -> None:
     parser.add_argument("--save-dir", type=Path, default=Path("save/fields"))
     parser.add_argument("--simpler-head", action="store_true", help="train through a head that counts all words alike")
     parser.add_argument("--varied", action="store_true", help="add relations, and change some fields")
-    parser.add_argument("--every", type=int, default=1, help="train on one in so many domains")
-    parser.add_argument("--questions", type=Path, help="add domains made of the QA data in this folder")
     options, others = parser.parse_known_args()
-    folder = options.save_dir / digest(options.varied, options.every, options.questions)
+    folder = options.save_dir / "varied" if options.varied else options.save_dir
     if not (folder / "fields_train").exists():
-        write_folders(options.data_dir, folder, options.varied, options.every)
-        if options.questions:
-            write_domains(folder, "questions.jsonl", [*by_domain(question_rows(options.questions)).values()])
+        write_folders(options.data_dir, folder, options.varied)
     flags = ["--task", "fields", "--data-dir", folder, *others]
     varied = varied_episodes() if options.varied else nullcontext()
     with varied, simpler_head() if options.simpler_head else nullcontext():
