@@ -65,7 +65,7 @@ def test_no_fold_is_scored_at_a_share_that_it_chose(qa_model, monkeypatch):
     right = [Span(each.golds[0], 0, 0, 1) for each in trial.examples]
     wrong = [Span("", 0, 0, 1)] * 4
     monkeypatch.setattr(holdout, "_decoded", lambda task, examples, outputs, own: outputs[own])
-    holdout._settle(trial, [(task, slice(0, 4)), (task, slice(4, 8))], {0.6: right[:4] + wrong, 1: wrong + right[4:]})
+    holdout.settle(trial, [(task, slice(0, 4)), (task, slice(4, 8))], {0.6: right[:4] + wrong, 1: wrong + right[4:]})
     assert trial.after == wrong * 2
 
 

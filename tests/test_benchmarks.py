@@ -56,10 +56,10 @@ def test_an_interval_resamples_passages_and_weighs_domains_alike():
     assert macro_mean_with_interval([same_passage, ([20], [0])]) == (12.5, 10, 15)
 
 
-@pytest.mark.parametrize("check", [False, True])
+@pytest.mark.parametrize("check", [{"check": False}, {"check": True}, {"check": True, "merge_folds": True}])
 def test_the_benchmarks_recommended_system_is_the_products(data_dir, qa_model, tmp_path, check):
     runner, system = Runner(data_dir, "fp32", tmp_path), SYSTEMS["recommended"]
-    system = system.model_copy(update={"model": str(qa_model), "product": {"lr": 0.003, "check": check, "excerpt": 40}})
+    system = system.model_copy(update={"model": str(qa_model), "product": {"lr": 0.003, "excerpt": 40} | check})
     domain = runner.domain("bioasq")
     runner.f1(system, "bioasq", 16, 2, ["report"])  # leaves nothing behind for the next run
     measured = runner.f1(system, "bioasq", 16, 1, ["report"])["report"]

@@ -3,6 +3,7 @@
 import copy
 import json
 import math
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,15 +13,15 @@ from torch.nn.utils import parameters_to_vector
 
 from benchmarks.harness import our_learner
 from benchmarks.stores import TensorFolder, digest
+from robustqa.api.model import adapt
 from robustqa.api.settings import AdaptSettings
 from robustqa.encoder.packed import PackedEncoder
-from robustqa.meta.inference import StartingOutputs, logits_by_example
+from robustqa.meta.inference import StartingOutputs, logits_by_example, outputs_within
 from robustqa.meta.task import RowsAndLogits
-from robustqa.reports.verdict import Verdict
+from robustqa.runtime.qa.answering import Style
 from robustqa.tasks.qa.examples import QAExample
 from robustqa.tasks.qa.task import QATask
 from robustqa.training.adapting.fitting import fit, restored_after
-from robustqa.training.adapting.holdout import try_adapting
 from robustqa.training.settings import Recipe
 from robustqa.training.trainer import equip_head
 
@@ -69,7 +70,9 @@ class Bench:
                 for weight, value in zip(trained, values, strict=True):
                     weight.detach().copy_(value.view_as(weight))
             else:
-                self._take_options(recipe, fits_style=False)  # the runner writes the style
+                task = self._learner.task
+                assert isinstance(task, QATask)
+                task.excerpt, task.fits_style = getattr(recipe, "excerpt", None), False  # the runner writes the style
                 if isinstance(recipe, RidgeRecipe):
                     equip_head(self._learner, recipe)
                     self._learner.get_parameter("head.log_penalty").detach().fill_(math.log(recipe.penalty))
@@ -77,23 +80,19 @@ class Bench:
                 if count < len(stages):
                     self._weights[key] = parameters_to_vector(trained).detach()
 
-    def _take_options(self, recipe: Recipe, fits_style: bool) -> None:
-        task = self._learner.task
-        assert isinstance(task, QATask)
-        task.excerpt, task.fits_style = getattr(recipe, "excerpt", None), fits_style
-
     def _start(self, examples: Sequence[QAExample]) -> StartingOutputs:
         start, known = StartingOutputs(), [each for each in examples if each in self.read]
         start.add(known, [self.read[each] for each in known])
         return start
 
-    def checked_mix(self, recipe: AdaptSettings, examples: Sequence[QAExample]) -> float:
-        """The share of training's change that the held-out check keeps, or 0."""
+    def after_check(
+        self, recipe: AdaptSettings, examples: Sequence[QAExample], wanted: Examples
+    ) -> tuple[dict[str, list[RowsAndLogits]], Style | None]:
+        """The outputs and the style of the product's own result, which may be the start."""
         with restored_after(learner := self._learner, recipe.train_layers):
-            self._take_options(recipe, fits_style=True)
-            trial = try_adapting(learner, "training", examples, recipe, start=self._start(examples))
-        assert trial and trial.mix
-        return 0 if Verdict.of(learner.task, "training", trial).keeps_start else trial.mix
+            adapt(learner, "training", examples, recipe, time.monotonic())
+            assert isinstance(learner.task, QATask)
+            return {name: outputs_within(learner, own, math.inf) for name, own in wanted.items()}, learner.task.style
 
     def _by_example(self, examples: Sequence[QAExample], logits: torch.Tensor) -> list[RowsAndLogits]:
         cut = list(self.task.windower.cut(examples))

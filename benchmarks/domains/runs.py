@@ -50,10 +50,12 @@ class Runner:
             examples = [example.with_every_mention() for example in domain.shots(shots, seed)]
             flags = system.product | {"task": "qa", "seed": seed}
             recipe = resolve(AdaptSettings, flags, bench.task.options_for(examples), len(examples))
-            mix = bench.checked_mix(recipe, examples) if recipe.check else recipe.mix
-            stages, style = ([(recipe.model_copy(update={"mix": mix}), examples)], style) if mix else ([], None)
-        outputs, task = bench.outputs(stages, {half: domain.halves[half] for half in halves}), copy.copy(bench.task)
-        task.style = style
+            stages = [(recipe, examples)]
+        wanted, task = {half: domain.halves[half] for half in halves}, copy.copy(bench.task)
+        if system.product is not None and recipe.check:
+            outputs, task.style = bench.after_check(recipe, examples, wanted)
+        else:
+            outputs, task.style = bench.outputs(stages, wanted), style
         return {half: _credits(task, domain.halves[half], outputs[half]) for half in halves}
 
 

@@ -85,11 +85,11 @@ def try_adapting(
         if time.monotonic() > trials_end:
             break
     trial.before = trial.before or cross_fitted(copy.copy(learner.task), trial.examples, trial.before_outputs)
-    _settle(trial, tasks, after)
+    settle(trial, tasks, after)
     return trial
 
 
-def _settle(trial: Trial, tasks: Sequence[tuple[Task, slice]], after: Mapping[float, list[RowsAndLogits]]) -> None:
+def settle(trial: Trial, tasks: Sequence[tuple[Task, slice]], after: Mapping[float, list[RowsAndLogits]]) -> None:
     """Each fold is decoded by its own task, which has not learned from it, at the share that the other folds choose."""
     decoded = {
         share: [found for task, own in tasks for found in _decoded(task, trial.examples, outputs, own)]
