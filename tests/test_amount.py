@@ -65,7 +65,7 @@ def test_no_fold_is_scored_at_a_share_that_it_chose(qa_model, monkeypatch):
     right = [Span(each.golds[0], 0, 0, 1) for each in trial.examples]
     wrong = [Span("", 0, 0, 1)] * 4
     monkeypatch.setattr(holdout, "_decoded", lambda task, examples, outputs, own: outputs[own])
-    holdout.settle(trial, [(task, slice(0, 4)), (task, slice(4, 8))], {0.6: right[:4] + wrong, 1: wrong + right[4:]})
+    holdout._settle(trial, [(task, slice(0, 4)), (task, slice(4, 8))], {0.6: right[:4] + wrong, 1: wrong + right[4:]})
     assert trial.after == wrong * 2
 
 
@@ -76,6 +76,30 @@ def test_the_saved_model_has_the_share_that_the_check_chose(qa_model, monkeypatc
     assert "keeps 30% of" in str(checked.verdict)
     told = Reader.from_pretrained(qa_model).adapt(ROWS, mix=0.3, lr=0.01, max_steps=2)
     assert torch.equal(weights(checked._learner), weights(told._learner))
+
+
+@pytest.mark.parametrize(("spare", "folds_below", "passes"), [(0, 200, 9), (-1, 200, 3), (-1, 20, 3)])
+def test_much_text_is_cross_validated_at_one_share(qa_model, monkeypatch, spare, folds_below, passes):
+    learner, scored, outputs = load(qa_model), [], holdout.outputs_within
+    tokens = sum(len(window) for windows in learner.task.windower.cut(sample()) for window in windows)
+    monkeypatch.setattr(holdout, "_MOST_TOKENS_FOR_SHARES", tokens + spare)
+    monkeypatch.setattr(holdout, "CROSS_VALIDATE_BELOW", folds_below)
+    monkeypatch.setattr(holdout, "outputs_within", lambda *given: scored.append(given) or outputs(*given))
+    trial = holdout.try_adapting(learner, "a", sample(), Recipe(mode="baseline", max_steps=1, mix=0.5))
+    assert (len(scored), trial.mix is None) == (passes, passes == len(trial.steps))
+
+
+def test_a_fold_is_scored_without_its_gradients_and_moments(qa_model, monkeypatch):
+    trainers, held, make, outputs = [], [], fitting.Trainer, holdout.outputs_within
+
+    def watched(learner, *rest):
+        held.append(len(trainers[-1].optimizer.state) + sum(own.grad is not None for own in learner.parameters()))
+        return outputs(learner, *rest)
+
+    monkeypatch.setattr(fitting, "Trainer", lambda *given: trainers.append(make(*given)) or trainers[-1])
+    monkeypatch.setattr(holdout, "outputs_within", watched)
+    holdout.try_adapting(load(qa_model), "a", sample(), Recipe(mode="baseline", max_steps=1))
+    assert held == [0] * holdout.FOLDS
 
 
 def test_a_fold_lets_go_of_its_optimiser_before_the_next_fit(qa_model, monkeypatch):

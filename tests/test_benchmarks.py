@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from benchmarks import preset_tuning, speed
+from benchmarks.asked_fields import questions
 from benchmarks.domains.__main__ import main as domains
 from benchmarks.domains.data import Domain
 from benchmarks.domains.runs import Runner
@@ -22,6 +23,7 @@ from robustqa import Reader
 from robustqa.api.jobs.finetune import FinetuneSettings
 from robustqa.api.recipes import resolve
 from robustqa.reports.intervals import macro_mean_with_interval
+from robustqa.tasks.fields.examples import FieldExample, Mark
 from robustqa.tasks.qa.metrics import f1
 from robustqa.training.runs.folder import RunFolder
 from tests.tiny import SAMPLE, history, load
@@ -56,10 +58,10 @@ def test_an_interval_resamples_passages_and_weighs_domains_alike():
     assert macro_mean_with_interval([same_passage, ([20], [0])]) == (12.5, 10, 15)
 
 
-@pytest.mark.parametrize("check", [{"check": False}, {"check": True}, {"check": True, "merge_folds": True}])
+@pytest.mark.parametrize("check", [False, True])
 def test_the_benchmarks_recommended_system_is_the_products(data_dir, qa_model, tmp_path, check):
     runner, system = Runner(data_dir, "fp32", tmp_path), SYSTEMS["recommended"]
-    system = system.model_copy(update={"model": str(qa_model), "product": {"lr": 0.003, "excerpt": 40} | check})
+    system = system.model_copy(update={"model": str(qa_model), "product": {"lr": 0.003, "check": check, "excerpt": 40}})
     domain = runner.domain("bioasq")
     runner.f1(system, "bioasq", 16, 2, ["report"])  # leaves nothing behind for the next run
     measured = runner.f1(system, "bioasq", 16, 1, ["report"])["report"]
@@ -89,6 +91,14 @@ def test_the_ridge_head_takes_the_penalty_that_does_best_on_held_out_examples(
     for best, expected in alone.items():
         monkeypatch.setattr("benchmarks.domains.runs.held_out_f1", lambda *given, best=best: given[2].penalty == best)
         assert scores("ridge", penalties=tuple(alone)) == expected
+
+
+def test_a_sheets_cells_are_asked_unless_they_have_several_values():
+    marks = Mark("city", "Ghent", ((0, 5),)), Mark("day", "1", ((6, 7),)), Mark("day", "2", ((8, 9),))
+    rows, fields = [FieldExample("0", "Ghent 1 2", marks)], ["city", "day", "name"]
+    asked = [(row["question"], row["answer"]) for row in questions(rows, fields, blanks=True)]
+    assert asked == [("What is the city?", "Ghent"), ("What is the name?", "")]
+    assert [row["answer"] for row in questions(rows, fields, blanks=False)] == ["Ghent"]
 
 
 def test_a_repeated_command_runs_only_what_is_missing(data_dir, qa_model, tmp_path, capsys):

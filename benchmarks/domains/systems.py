@@ -53,7 +53,6 @@ SYSTEMS = {
     "whole-windows": System(finetune=ALL_LAYERS, mentions="all", style="meta-learned"),
     "recommended": System(product={"check": False}, style="meta-learned"),
     "checked": System(product={"check": True}, style="meta-learned"),
-    "four-fits": System(product={"check": True, "merge_folds": False}, style="meta-learned"),
     "cautious": System(product={"check": False, "mix": 0.3}, style="meta-learned"),
     "ridge": System(
         finetune={"mode": "single", "head": "ridge", "train_layers": 0, "max_steps": 0, "head_examples": None},

@@ -20,7 +20,6 @@ from robustqa.reports.verdict import Verdict
 from robustqa.tasks.fields.spec import FIELDS
 from robustqa.training.adapting.fitting import fit
 from robustqa.training.adapting.holdout import try_adapting
-from robustqa.training.adapting.merging import FoldChanges, mergeable_folds
 from robustqa.training.checkpoint import save_learner
 
 
@@ -50,36 +49,25 @@ def adapt(
     classes: Mapping[Any, str] = {},
     **watch: Any,
 ) -> tuple[int, Verdict | None]:
-    """The steps made, and any held-out check. The time budget runs from `started`.
-
-    `watch` goes to each `fit` that the result is made of.
-    """
+    """The steps made, and any held-out check. The time budget runs from `started`. `watch` goes to the last `fit`."""
     apply_recipe(learner, settings, examples)
     if solves(settings):
         return 0, solve(learner, name, examples, settings, classes)
     if settings.classes or classes:
         raise InputError("--classes: only for --solver ridge, with no gradient steps")
     deadline, calibrates = started + (settings.time_budget or math.inf), learner.task.needs_calibration(examples)
-    start, trial, changes = StartingOutputs(), None, None
+    start = StartingOutputs()
     try:
-        if settings.check or calibrates:
-            merges = settings.merge_folds and not settings.time_budget
-            if merges and (folds := mergeable_folds(learner, examples, settings)):
-                trial = (changes := FoldChanges(learner, name, folds, settings, **watch)).trial()
-            else:
-                trial = try_adapting(learner, name, examples, settings, deadline, start)
+        trial = (
+            try_adapting(learner, name, examples, settings, deadline, start) if settings.check or calibrates else None
+        )
         # A trial that the time budget gave no step says nothing of adapting.
         tried = trial and settings.check and (any(trial.steps) or settings.max_steps == 0)
         kind = FieldsVerdict if learner.task.name == FIELDS.name else Verdict
         verdict = kind.of(learner.task, name, trial) if trial and tried else None
         keeps_start = bool(verdict and verdict.keeps_start)
         settings = settings.model_copy(update={"mix": trial.mix}) if trial and trial.mix else settings
-        if keeps_start:
-            steps = 0
-        elif changes:
-            steps = changes.keep(settings.mix)
-        else:
-            steps = fit(learner, name, examples, settings, deadline, start=start, **watch)
+        steps = 0 if keeps_start else fit(learner, name, examples, settings, deadline, start=start, **watch)
         if trial and learner.task.needs_calibration(trial.examples):
             learner.task.calibrate(trial.examples, trial.before_outputs if keeps_start else trial.after_outputs)
     finally:

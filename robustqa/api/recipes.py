@@ -25,7 +25,6 @@ S = TypeVar("S", bound=JobSettings)
 FEW_EXAMPLES = 32
 RECIPE_FILE = "recipe.json"
 _NOT_IN_EVERY_RECORD = {"mix", "excerpt", "val_examples", "support_weight", "question_dropout", "dropout", "cuts"}
-_NOT_IN_EVERY_RECORD |= {"merge_folds"}
 _EVERY_TASK: Stages = {"finetune": {"head_examples": None}, "generator": {"mode": "single"}}
 
 

@@ -36,7 +36,7 @@ class Recipe(EpisodeSettings, HeadSettings):
     """Peak rate of the generator, the projection, the gate and generated heads."""
     mix: Annotated[float, Field(gt=0, le=1)] = 1
     """Keep this share of what training changed in a model that could already predict. Below 1, a FILE's check also
-    tries half of that share, and the whole change."""
+    tries half of that share, and the whole change, where that is quick."""
     dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
     """The rate of the encoder's dropout layers in this training (default: the model's own, which is what is saved)."""
     train_layers: NonNegativeInt | None = None

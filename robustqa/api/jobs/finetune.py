@@ -75,18 +75,16 @@ def _adapt(
     from robustqa.training.checkpoint import save_learner
     from robustqa.training.runs.recorder import Recorder, as_metrics, summarise
 
-    name, made = dataset_name(Path(settings.file or "")), 0
+    name = dataset_name(Path(settings.file or ""))
     with closing(Recorder(folder)) as recorder, ExitStack() as stack:
 
         @cache  # made at the first step, or it would show between the trials' lines
         def bar() -> "tqdm[Any]":
-            return stack.enter_context(tqdm(desc="training", unit="step", leave=False, delay=1))
+            return stack.enter_context(tqdm(desc="training on all", unit="step", leave=False, delay=1))
 
         def after_step(trainer: "Trainer", loss: float) -> None:
-            nonlocal made
-            made += 1
-            recorder.scalars(made, time.monotonic() - started, {"train/NLL": loss})
-            bar().total = made + trainer.total_steps - trainer.steps_done
+            recorder.scalars(trainer.steps_done, time.monotonic() - started, {"train/NLL": loss})
+            bar().total = trainer.total_steps
             bar().update()
 
         steps, verdict = adapt(learner, name, examples, settings, started, after_step=after_step)
@@ -105,7 +103,7 @@ def _adapt(
             return Run(folder.path, f"{saved} {why}, so there are no scores." if settings.check else saved)
         trial, seconds = verdict.trial, time.monotonic() - started
         first = Validation(step=0, scores=verdict.scores[0])
-        last = Validation(step=made or max(*trial.steps, 1), scores=verdict.scores[1])
+        last = Validation(step=steps or max(*trial.steps, 1), scores=verdict.scores[1])
         for validation in (first, last):
             recorder.scalars(validation.step, seconds, as_metrics(validation.scores))
     progress = Progress(seconds=seconds, first=first, last=last, best=first if verdict.keeps_start else last)

@@ -1,13 +1,11 @@
 """Question answering's settings, defaults and presets. Imports no torch."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from robustqa.tasks.qa.reading import holds_questions, questions_in, read_questions
 from robustqa.tasks.spec import ENCODER, FULL_SCALE, SHARED_PRESETS, TOP_TWO_LAYERS, Options, Preset, Spec, Stages
-from robustqa.training.settings import Recipe
 
 MAX_LENGTH, STRIDE, MAX_ANSWER_TOKENS = 384, 128, 30
 # A window's special tokens, and at least a few tokens each of question and new passage.
@@ -32,9 +30,6 @@ class QAOptions(Options):
     excerpt: NonNegativeInt | None = None
     """Train on one window of this many tokens a question, cut around its answer and the reader's best wrong answer.
     0 trains on every window of the passage."""
-    merge_folds: bool | None = None
-    """true or false: whether a FILE's check trains on each fold alone and merges the changes, for the cost of one fit
-    (default: true, unless a flag, a preset or the checkpoint says how to train)."""
     question_dropout: Annotated[float, Field(ge=0, le=1)] = 0
     """The share of episodes whose questions are hidden, so that only the support set says what is asked."""
     decoder: Literal["correct", "starter"] = "correct"
@@ -61,16 +56,6 @@ _CPU = TOP_TWO_LAYERS | {"inner_steps": 3, "tasks_per_update": 3}
 _SCRATCH = TOP_TWO_LAYERS | {"head_lr": 1e-4, "mentions": "all", "val_examples": 48, "keep": "last"}
 _SMALL_UPDATES = {"excerpt": 96, "batch_size": 6, "inner_steps": 1, "tasks_per_update": 1, "support_weight": 1}
 _FAST_START = {"lr": 3e-4, "head_lr": 3e-4, "mlp_init": "prototype"}
-_OF_TRAINING = {*Recipe.model_fields, "time_budget"} - {"seed"}
-
-
-def _more_stages(given: Mapping[str, Any], own: Mapping[str, Any]) -> list[str]:
-    """Only the recommended recipe merges its folds: larger changes need not add up."""
-    presets = given.get("preset") or []
-    usual = {*([presets] if isinstance(presets, str) else presets)} <= {"recommended"}
-    merges = usual and given.get("check", True) and not _OF_TRAINING & {*given, *own}
-    return ["short"] * bool(own.get(SHORT_PASSAGES)) + ["merged"] * bool(merges)
-
 
 QA = Spec(
     name="qa",
@@ -78,7 +63,7 @@ QA = Spec(
     options=QAOptions,
     roles=("question", "context", "answer"),
     recognises=holds_questions,
-    more_stages=_more_stages,
+    more_stages=lambda given, own: ["short"] if own.get(SHORT_PASSAGES) else [],
     stream=questions_in,
     read=read_questions,
     folders=("indomain", "oodomain"),
@@ -88,7 +73,6 @@ QA = Spec(
         "finetune": {"model": SQUAD_MODEL, "train_datasets": OUT_OF_DOMAIN, "update": "adamw", "eval_every": 5},
         "adapt": RECOMMENDED,
         **_BY_DATA,
-        "merged": {"merge_folds": True},
         "predict": {"model": STRONG_READER},
     },
     presets={

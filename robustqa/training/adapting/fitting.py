@@ -43,7 +43,14 @@ def start_training(
     learner.prepare_for(pooled, generated=recipe.mode != "baseline")
     features = {name: _trainable(name, own, learner.task.features(own, cache)) for name, own in datasets.items()}
     learner.encoder.train_only(recipe.train_layers)  # so that the passes below fill the frozen layers' cache
-    fit_task(learner, pooled, recipe, start, deadline)
+
+    def try_model(wanted: Sequence[Example]) -> tuple[Sequence[Example], Sequence[RowsAndLogits]]:
+        drawn = random.Random(recipe.seed).sample(wanted, min(len(wanted), MOST_TRIED))
+        outputs = start.within(learner, drawn, (deadline - time.monotonic()) / 4)
+        return drawn[: len(outputs)], outputs
+
+    if learner.has_output_layer:
+        learner.task.fit_before_training(pooled, try_model, recipe.max_steps != 0)
     features = {name: learner.task.to_train_on(features[name], start.logits(own)) for name, own in datasets.items()}
     if deadline < math.inf and (recipe.mode != "baseline" or not learner.has_output_layer):
         rows = head_support(pool(list(features.values())), recipe)
@@ -52,20 +59,6 @@ def start_training(
     for name, own in datasets.items() if recipe.mode == "fine" and recipe.episodic else ():
         finer.update(divide(name, features[name], learner.task.kinds(own)).items())
     return Trainer(learner, features, recipe, finer, copies)
-
-
-def fit_task(
-    learner: Learner, examples: Sequence[Example], recipe: Recipe, start: StartingOutputs, deadline: float = math.inf
-) -> None:
-    """What the task learns from the starting model's outputs, such as an answer style."""
-
-    def try_model(wanted: Sequence[Example]) -> tuple[Sequence[Example], Sequence[RowsAndLogits]]:
-        drawn = random.Random(recipe.seed).sample(wanted, min(len(wanted), MOST_TRIED))
-        outputs = start.within(learner, drawn, (deadline - time.monotonic()) / 4)
-        return drawn[: len(outputs)], outputs
-
-    if learner.has_output_layer:
-        learner.task.fit_before_training(examples, try_model, recipe.max_steps != 0)
 
 
 @contextmanager

@@ -24,6 +24,8 @@ E = TypeVar("E", bound=Example)
 CROSS_VALIDATE_BELOW, FOLDS, MOST_HELD_OUT = 200, 3, 500
 # Shares of a time budget: to score the starting model, and to be left for the final fit.
 _SCORING_SHARE, _FINAL_SHARE = 0.15, 0.35
+# Each further share is another pass over all the folds, which on long passages costs as much as a fit.
+_MOST_TOKENS_FOR_SHARES = 25_000
 
 
 @dataclass
@@ -58,6 +60,7 @@ def try_adapting(
     learner.encoder.train_only(recipe.train_layers)  # so that scoring fills the cache that training reads
     trial, tasks, start = Trial(guess[0] if guess else None), [], start or StartingOutputs()
     chooses = recipe.mix < 1 and recipe.max_steps != 0 and not guess and budget == math.inf
+    chooses = chooses and (count > FOLDS or _tokens(learner.task, examples) <= _MOST_TOKENS_FOR_SHARES)
     after: dict[float, list[RowsAndLogits]] = {
         own: [] for own in (shares_to_try(recipe.mix) if chooses else [recipe.mix])
     }
@@ -73,11 +76,13 @@ def try_adapting(
         with restored_after(learner, recipe.train_layers) as copies:
             with fitted(learner, name, training, recipe, fit_ends, start=start, copies=copies) as trainer:
                 trial.steps.append(trainer.steps_done)
+                trainer.optimizer.state.clear()  # so that scoring does not add to training's peak memory
+                trainer.optimizer.zero_grad()
                 for share, found in after.items():
                     trainer.keep(share)
                     trainer.refresh_heads()
                     found += (outputs := outputs_within(learner, held_out, allowance if guess else math.inf))
-            del trainer, copies  # they hold three times the trained weights, which the next fit must not add to
+            del trainer, copies  # they hold the starting weights, which the next fit copies again
             tasks.append((learner.task, slice(first, first + len(outputs))))
         trial.examples += held_out[: len(outputs)]
         if guess:
@@ -85,11 +90,16 @@ def try_adapting(
         if time.monotonic() > trials_end:
             break
     trial.before = trial.before or cross_fitted(copy.copy(learner.task), trial.examples, trial.before_outputs)
-    settle(trial, tasks, after)
+    _settle(trial, tasks, after)
     return trial
 
 
-def settle(trial: Trial, tasks: Sequence[tuple[Task, slice]], after: Mapping[float, list[RowsAndLogits]]) -> None:
+def _tokens(task: Task, examples: Sequence[Example]) -> int:
+    features = task.features(examples)
+    return sum(map(len, features.rows(range(len(features)))))
+
+
+def _settle(trial: Trial, tasks: Sequence[tuple[Task, slice]], after: Mapping[float, list[RowsAndLogits]]) -> None:
     """Each fold is decoded by its own task, which has not learned from it, at the share that the other folds choose."""
     decoded = {
         share: [found for task, own in tasks for found in _decoded(task, trial.examples, outputs, own)]
