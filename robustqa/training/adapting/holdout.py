@@ -24,7 +24,7 @@ E = TypeVar("E", bound=Example)
 CROSS_VALIDATE_BELOW, FOLDS, MOST_HELD_OUT = 200, 3, 500
 # Shares of a time budget: to score the starting model, and to be left for the final fit.
 _SCORING_SHARE, _FINAL_SHARE = 0.15, 0.35
-# Each further share is another pass over all the folds, which on long passages costs as much as a fit.
+# Each further share is another pass over all the folds, which on long passages can cost as much as a fit.
 _MOST_TOKENS_FOR_SHARES = 25_000
 
 
