@@ -72,12 +72,14 @@ def fitted(
     start: StartingOutputs | None = None,
     copies: Copies | None = None,
 ) -> Iterator[Trainer]:
-    """Gives the trainer after its last step."""
+    """Gives the trainer after its last step, without its gradients and moments: scoring must not add to that peak."""
     with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
         trainer = start_training(learner, {name: examples}, recipe, deadline=deadline, start=start, copies=copies)
         try:
             for loss in trainer.steps(deadline):
                 after_step(trainer, loss)
+            trainer.optimizer.state.clear()
+            trainer.optimizer.zero_grad()
             yield trainer
         finally:
             trainer.refresh_heads()

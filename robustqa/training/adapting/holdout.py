@@ -76,8 +76,6 @@ def try_adapting(
         with restored_after(learner, recipe.train_layers) as copies:
             with fitted(learner, name, training, recipe, fit_ends, start=start, copies=copies) as trainer:
                 trial.steps.append(trainer.steps_done)
-                trainer.optimizer.state.clear()  # so that scoring does not add to training's peak memory
-                trainer.optimizer.zero_grad()
                 for share, found in after.items():
                     trainer.keep(share)
                     trainer.refresh_heads()
