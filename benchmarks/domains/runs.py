@@ -1,12 +1,12 @@
 """One system, adapted to k examples of one domain, answers that domain's validation questions."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.domains.bench import Bench, RidgeRecipe, Stage
+from benchmarks.domains.bench import Bench, Examples, RidgeRecipe, Stage
 from benchmarks.domains.data import Domain, in_domain, wrong_domain
 from benchmarks.domains.systems import System
 from robustqa.api.recipes import FEW_EXAMPLES, resolve
@@ -34,6 +34,9 @@ class Runner:
     def f1(self, system: System, name: str, shots: int, seed: int, halves: Sequence[str]) -> dict[str, list[float]]:
         """Of each question in each half."""
         bench, domain = self._bench(system.model), self.domain(name)
+        wanted, product = {half: domain.halves[half] for half in halves}, _product(bench, system, domain, shots, seed)
+        if product and product[0].check:
+            return _scored(bench, wanted, *bench.after_check(*product, wanted))
         stages: list[Stage] = [(_MULTI_TASK, self._in_domain())] if system.multi_task else []
         support = self.domain(wrong_domain(name)) if system.wrong_domain else domain
         style = _style(bench, system, stages, support, shots, seed) if system.style else None
@@ -46,17 +49,26 @@ class Runner:
             tried = [RidgeRecipe(**flags, penalty=penalty) for penalty in system.penalties]
             best = max(tried, key=partial(held_out_f1, bench, examples), default=Recipe(**flags))
             stages.append((best, examples))
-        if system.product is not None:
-            examples = [example.with_every_mention() for example in domain.shots(shots, seed)]
-            flags = system.product | {"task": "qa", "seed": seed}
-            recipe = resolve(AdaptSettings, flags, bench.task.options_for(examples), len(examples))
-            stages = [(recipe, examples)]
-        wanted, task = {half: domain.halves[half] for half in halves}, copy.copy(bench.task)
-        if system.product is not None and recipe.check:
-            outputs, task.style = bench.after_check(recipe, examples, wanted)
-        else:
-            outputs, task.style = bench.outputs(stages, wanted), style
-        return {half: _credits(task, domain.halves[half], outputs[half]) for half in halves}
+        return _scored(bench, wanted, bench.outputs([product] if product else stages, wanted), style)
+
+
+def _product(
+    bench: Bench, system: System, domain: Domain, shots: int, seed: int
+) -> tuple[AdaptSettings, list[QAExample]] | None:
+    """The recipe and the examples of `finetune FILE`, where that is the system."""
+    if system.product is None:
+        return None
+    examples = [example.with_every_mention() for example in domain.shots(shots, seed)]
+    flags = system.product | {"task": "qa", "seed": seed}
+    return resolve(AdaptSettings, flags, bench.task.options_for(examples), len(examples)), examples
+
+
+def _scored(
+    bench: Bench, wanted: Examples, outputs: Mapping[str, Sequence[RowsAndLogits]], style: Style | None
+) -> dict[str, list[float]]:
+    task = copy.copy(bench.task)
+    task.style = style
+    return {half: _credits(task, examples, outputs[half]) for half, examples in wanted.items()}
 
 
 def held_out_f1(bench: Bench, examples: Sequence[QAExample], recipe: Recipe) -> float:

@@ -24,7 +24,8 @@ class System(Settings):
     """The style is written from another domain's examples."""
 
     product: dict[str, Any] | None = None
-    """In place of `finetune` and `mentions`: flags of `robustqa finetune FILE`, whose defaults depend on the data."""
+    """In place of `finetune` and `mentions`: flags of `robustqa finetune FILE`, whose defaults depend on the data.
+    With the check, the style is the product's own too."""
 
     @property
     def identity(self) -> str:
